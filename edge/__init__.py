@@ -1,0 +1,1 @@
+"""The pipeline, and what runs it: links, MQTT and replay."""

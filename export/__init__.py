@@ -1,0 +1,1 @@
+"""A run to a checked int8 model."""

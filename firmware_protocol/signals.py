@@ -1,0 +1,72 @@
+"""What a stream holds, and the unit that each kind is kept in."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+AXES = ("x", "y", "z")
+STANDARD_GRAVITY = 9.80665
+MAX_RATE_HZ = 384_000
+MAX_CHANNELS = 256
+
+# A kind's position here is its number on the wire, so new kinds go at the end.
+KINDS = (
+    "other",
+    "accel",
+    "voice",
+    "audio",
+    "bvp",
+    "eda",
+    "eeg",
+    "ecg",
+    "heart_rate",
+    "rr_interval",
+    "breathing",
+    "temperature",
+    "gyro",
+    "magnetometer",
+    "emg",
+)
+
+# For each kind: its standard unit, and how many of that unit every other spelling is worth.
+_VOLTS = {"v": 1.0, "mv": 1e-3, "uv": 1e-6}
+_UNITS: dict[str, tuple[str, dict[str, float]]] = {
+    "accel": (
+        "g",
+        {"g": 1.0, "mg": 1e-3, "1/64g": 1 / 64}
+        | dict.fromkeys(("m/s2", "m/s/s", "ms-2", "mps2", "ms2"), 1 / STANDARD_GRAVITY),
+    ),
+    "eda": ("uS", {"us": 1.0, "microsiemens": 1.0}),
+    "eeg": ("uV", {name: volts * 1e6 for name, volts in _VOLTS.items()}),
+    "ecg": ("mV", {name: volts * 1e3 for name, volts in _VOLTS.items()}),
+}
+_SPELLING = str.maketrans({"²": "2", "µ": "u", "μ": "u", "⁻": "-"} | dict.fromkeys("^() *·"))
+
+
+class Signal(msgspec.Struct, frozen=True):
+    """`unit` is "counts" for uncalibrated values, and empty where the source names none."""
+
+    kind: str
+    channels: tuple[str, ...]
+    unit: str
+    rate_hz: float
+
+
+def standard_unit(kind: str, unit: str) -> tuple[str, float]:
+    """The unit to keep such values in, and the factor to it. A unit that we cannot convert stays as it is."""
+    standard, factors = _UNITS.get(kind, (unit, {}))
+    factor = factors.get(unit.lower().translate(_SPELLING))
+    return (unit, 1.0) if factor is None else (standard, factor)
+
+
+def channel_names(kind: str, count: int) -> tuple[str, ...]:
+    """Names for channels that came with none."""
+    if kind in ("accel", "gyro", "magnetometer") and count == len(AXES):
+        return AXES
+    return (kind,) if count == 1 else tuple(f"{kind}{number + 1}" for number in range(count))

@@ -1,0 +1,100 @@
+"""A recording: streams and labels on one timeline, whatever files they came from."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from firmware_protocol.signals import Floats, Ints, Signal
+
+
+class Block(NamedTuple):
+    """A stretch of one stream, never empty.
+
+    `index` (samples,) counts sample periods and only rises, so a step of more than one is a gap.
+    `time_s` (samples,) never falls. `values` (samples, channels) is float32 and finite.
+    """
+
+    index: Ints
+    time_s: Floats
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Stream:
+    """One signal of one wearer. `blocks()` reads it from the start, a bounded piece at a time."""
+
+    signal: Signal
+    wearer: str
+    blocks: Callable[[], Iterator[Block]]
+    simulated: bool = False
+    # Voice activity that a model guessed from motion or biosignals.
+    inferred: bool = False
+
+    def read(self) -> Block:
+        """The whole stream as arrays."""
+        nothing = Block(
+            np.empty(0, np.int64), np.empty(0), np.empty((0, len(self.signal.channels)), np.float32)
+        )
+        return Block(*(np.concatenate(column) for column in zip(nothing, *self.blocks(), strict=True)))
+
+
+class Label(NamedTuple):
+    """An annotation. It has a `wearer` once a manifest, or the file itself, says whose it is."""
+
+    tier: str
+    start_s: float
+    end_s: float
+    text: str
+    wearer: str = ""
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one manifest row says of one wearer, over a stretch of the recording's timeline."""
+
+    wearer: str
+    start_s: float = -np.inf
+    end_s: float = np.inf
+    label: str = ""
+    # The row is an annotation file, so within this stretch no label means that nothing happened.
+    annotated: bool = False
+    split: str = ""
+    text: str = ""
+    language: str = ""
+    categories: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Recording:
+    name: str
+    streams: list[Stream] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+    parts: list[Part] = field(default_factory=list)
+    # Wearers with one group name are in conversation. Those not listed share the group "default".
+    groups: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def wearers(self) -> list[str]:
+        return list(dict.fromkeys(stream.wearer for stream in self.streams))
+
+    def group_of(self, wearer: str) -> str:
+        return self.groups.get(wearer, "default")
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says of a file that does not say it itself."""
+
+    rate_hz: float | None = None
+    unit: str | None = None
+    kind: str | None = None
+    columns: tuple[str, ...] | None = None
+
+
+def stream_of(signal: Signal, wearer: str, values: Floats, *, simulated: bool = False) -> Stream:
+    """A stream of (samples, channels) values that starts at 0 s and has no gaps."""
+    index = np.arange(len(values))
+    block = Block(index, index / signal.rate_hz, np.asarray(values, np.float32).reshape(len(values), -1))
+    return Stream(signal, wearer, lambda: iter([block]), simulated)

@@ -1,0 +1,1 @@
+"""Virtual badges on real links, playing files or generated conversations."""

@@ -1,0 +1,1 @@
+"""Labels, recipes, evaluation and reports."""

@@ -1,0 +1,1 @@
+"""Conversation sensing on the edge."""
