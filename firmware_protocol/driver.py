@@ -1,0 +1,98 @@
+"""What every driver takes and gives.
+
+One driver serves all the links that speak its protocol, so that a tick's bytes are parsed together.
+Badges are numbered by their place in the hub's configuration, and stream `n` of badge `b` has the
+number `b * MAX_STREAMS + n`.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .signals import Floats, Ints, Signal
+
+# A link's number, bytes read from it, and the hub's time at that moment.
+Chunk = tuple[int, bytes, float]
+
+
+class BadgeSettings(NamedTuple):
+    """What the configuration says of one badge."""
+
+    badge: int
+    id: int | None = None
+    kind: str = "accel"
+    rate_hz: float | None = None
+    unit: str | None = None
+    columns: tuple[str, ...] | None = None
+    simulated: bool = False
+
+
+class Described(NamedTuple):
+    """A badge's streams begin here: their counters and its clock owe nothing to what came before."""
+
+    badge: int
+    signals: tuple[Signal, ...]
+    simulated: bool = False
+    # Whether the device numbers its samples. If not, its loss is unknown.
+    counted: bool = True
+
+
+class Packets(NamedTuple):
+    """Runs of samples from many streams that have the same number of channels.
+
+    Each packet has a `stream`, the index of its `first` sample, a `length` of at least one, and
+    `badge_time_s` at its last sample. `values` (samples, channels) holds them all, end to end, as
+    finite float32 in standard units.
+    """
+
+    stream: Ints
+    first: Ints
+    length: Ints
+    badge_time_s: Floats
+    values: Floats
+
+
+class ProbeAnswered(NamedTuple):
+    badge: int
+    sent_s: float
+    badge_time_s: float
+    received_s: float
+
+
+class Battery(NamedTuple):
+    badge: int
+    percent: int
+
+
+class Send(NamedTuple):
+    link: int
+    data: bytes
+
+
+class Discarded(NamedTuple):
+    """Some input was of no use. `reason` comes from a small fixed set, so it can name a counter."""
+
+    link: int
+    reason: str
+    remedy: str = ""
+
+
+Report = Described | Packets | ProbeAnswered | Battery | Send | Discarded
+
+
+class Driver:
+    """Reports come in the order in which they must be acted on."""
+
+    def attach(self, link: int, badges: Sequence[BadgeSettings]) -> None:
+        """Take on a link, before any is opened. Raises InputError if its settings do not suit."""
+        raise NotImplementedError
+
+    def opened(self, link: int, now_s: float) -> list[Report]:
+        """The link has opened, or opened again, and anything half read from it is void."""
+        raise NotImplementedError
+
+    def decode(self, chunks: Sequence[Chunk]) -> list[Report]:
+        raise NotImplementedError
+
+    def probe(self, link: int, now_s: float) -> bytes:
+        """Bytes that ask for the time, if the device can tell it."""
+        return b""
