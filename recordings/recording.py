@@ -74,6 +74,8 @@ class Recording:
     parts: list[Part] = field(default_factory=list)
     # Wearers with one group name are in conversation. Those not listed share the group "default".
     groups: dict[str, str] = field(default_factory=dict)
+    # What the device's clock read at 0 s, by which the files of one export are aligned.
+    clock_start_s: float = 0.0
 
     @property
     def wearers(self) -> list[str]:

@@ -1,0 +1,82 @@
+"""Samples in the order in which a pipeline meets them, whether they come from links or from files."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from firmware_protocol.driver import Packets
+from firmware_protocol.signals import Floats, Ints, Signal
+
+from .recording import Block, Stream
+
+
+class Opened(NamedTuple):
+    """The stream with this number begins, or begins again."""
+
+    stream: int
+    wearer: str
+    signal: Signal
+    simulated: bool = False
+    inferred: bool = False
+
+
+class Samples(NamedTuple):
+    """One entry a sample, from any streams that have the same number of channels.
+
+    Within a stream they are in order, and neither `time_s` (when sensed) nor `arrival_s` ever falls.
+    """
+
+    stream: Ints
+    index: Ints  # type: ignore[assignment]
+    time_s: Floats
+    arrival_s: Floats
+    values: Floats
+
+
+class Step(NamedTuple):
+    """All that arrived up to `now_s`. How arrivals are cut into steps changes no score."""
+
+    arrivals: list[Opened | Samples]
+    now_s: float
+
+
+def join(batches: Sequence[Samples]) -> Samples:
+    if len(batches) == 1:
+        return batches[0]
+    return Samples._make(np.concatenate(column) for column in zip(*batches, strict=True))
+
+
+def unpack(packets: Packets, start_s: Floats, end_s: Floats, arrival_s: Floats) -> Samples:
+    """The samples of packets that are stamped at their first and last sample, and on arrival."""
+    length = packets.length
+    packet = np.arange(len(length)).repeat(length)
+    within = np.arange(len(packet)) - (length.cumsum() - length)[packet]
+    period_s = (end_s - start_s) / np.maximum(length - 1, 1)
+    time_s = np.minimum(start_s[packet] + within * period_s[packet], end_s[packet])
+    index = packets.first[packet] + within
+    return Samples(packets.stream[packet], index, time_s, arrival_s[packet], packets.values)
+
+
+def openings(streams: Sequence[Stream]) -> list[Opened]:
+    return [
+        Opened(number, stream.wearer, stream.signal, stream.simulated, stream.inferred)
+        for number, stream in enumerate(streams)
+    ]
+
+
+def steps_of(streams: Sequence[Stream], step_s: float) -> Iterator[Step]:
+    """Streams side by side, as if each sample had arrived the moment it was sensed."""
+    readers = [stream.blocks() for stream in streams]
+    blocks = [next(reader, None) for reader in readers]
+    arrivals: list[Opened | Samples] = [*openings(streams)]
+    while waiting := [block.time_s[0] for block in blocks if block]:
+        until_s = float(min(waiting)) + step_s
+        for number, block in enumerate(blocks):
+            while block and (due := int(block.time_s.searchsorted(until_s, "right"))):
+                index, time_s, values = (column[:due] for column in block)
+                arrivals.append(Samples(np.full(due, number), index, time_s, time_s, values))
+                rest = Block._make(column[due:] for column in block)
+                block = blocks[number] = rest if len(rest.time_s) else next(readers[number], None)
+        yield Step(arrivals, until_s)
+        arrivals = []

@@ -1,0 +1,42 @@
+"""The table of formats, and opening one file or folder by it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import KINDS
+from recordings.formats import rttm, signal_table
+from recordings.recording import Hints, Recording
+from recordings.source import Source, reading
+
+Reader = Callable[[Source, Hints], list[Recording]]
+NO_HINTS = Hints()
+
+# The first format that matches reads the file. What none matches is taken for a table of samples.
+FORMATS: list[tuple[Callable[[Source], bool], Reader]] = [
+    (rttm.matches, rttm.read),
+]
+
+
+def source_at(path: Path | str) -> Source:
+    source = Source(Path(path))
+    with reading(path, "a file"):
+        if not source.path.exists():
+            raise InputError(f"{path}: there is no such file or folder. Check the path.")
+        if not (source.path.is_file() or source.path.is_dir()):
+            raise InputError(f"{path}: is a device or a pipe, which cannot be read twice. Save it to a file.")
+    source.check_packing()
+    return source
+
+
+def read_source(source: Source, hints: Hints) -> list[Recording]:
+    """What a file or folder holds. Only where that is several recordings do their names matter."""
+    if hints.kind:
+        hints = replace(hints, kind=hints.kind.strip().lower())
+        if hints.kind not in KINDS:
+            raise InputError(
+                f"{source}: {hints.kind!r} is no kind of signal. Give one of {', '.join(KINDS)}."
+            )
+    reader = next((reader for matches, reader in FORMATS if matches(source)), signal_table.read)
+    return reader(source, hints)

@@ -1,0 +1,211 @@
+"""Signals in delimited text or a spreadsheet."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import Floats, Signal
+from recordings import stamps
+from recordings.recording import Block, Hints, Recording, Stream
+from recordings.source import Source
+from recordings.tables import timing
+from recordings.tables.cells import number
+from recordings.tables.columns import describe
+from recordings.tables.devices import dialect_of
+from recordings.tables.layout import Layout, find_layout, plain_name, split
+from recordings.tables.numbers import Numbers
+from recordings.tables.sensors import Sensor, chosen_sensors, find_sensors, places_of
+from recordings.units import kind_measured_in, settle_unit, unit_from_gravity
+
+# The rows whose values tell a kind or a unit.
+_JUDGED_ROWS = 1024
+_PEOPLE = ("wearer", "participant", "participant_id", "subject", "subject_id", "user", "person", "badge")
+
+
+def read(source: Source, hints: Hints) -> list[Recording]:
+    return [_Table(source, hints).recording()]
+
+
+class _Table:
+    def __init__(self, source: Source, hints: Hints) -> None:
+        self.source = source
+        self.dialect = dialect_of(source, find_layout(source))
+        layout = self.dialect.layout
+        wanted = hints.columns or ()
+        if wanted and not any(layout.names) and not any(map(str.isdigit, wanted)):
+            layout, hints = _with_names(source, layout, wanted), replace(hints, columns=None)
+        self.hints, self.numbers = hints, Numbers(source, layout)
+        self.rate_hz = self.dialect.rate_hz if hints.rate_hz is None else hints.rate_hz
+        self.columns = [describe(*cells) for cells in zip(layout.names, layout.units, strict=True)]
+        _refuse_several_people(source, layout)
+
+        readable = [
+            place
+            for place, cell in enumerate(layout.example)
+            if self.numbers.is_clock(place)
+            or (number(cell) is not None and (cell or self.columns[place].kind not in ("", "other")))
+        ]
+        self.opening = np.full((0, len(self.columns)), np.nan)
+        self._read_opening(readable)
+        self._mark_clocks(readable)
+        clocks = {place: self.columns[place] for place in readable}
+        values = {
+            place: column
+            for place, column in clocks.items()
+            if not (column.is_time or column.is_counter) and np.isfinite(self.opening[:, place]).any()
+        }
+        if hints.columns:
+            picked = {
+                p: self.columns[p] for p in places_of(source, layout.names, self.columns, hints.columns)
+            }
+            clocks = picked if any(column.is_time for column in picked.values()) else clocks
+            values = {place: column for place, column in picked.items() if not column.is_time}
+        self.time = 0 if self.dialect.counted else timing.time_column(clocks, self.opening)
+        self.sensors = (chosen_sensors if hints.columns else find_sensors)(
+            source, values, self.opening, hints
+        )
+
+    def _read_opening(self, places: list[int]) -> None:
+        rows = self.numbers.opening(places, _JUDGED_ROWS)
+        self.opening = np.full((len(rows), len(self.columns)), np.nan)
+        self.opening[:, places] = rows
+
+    def _mark_clocks(self, readable: list[int]) -> None:
+        """Find the times and the row numbers that have no name to say so."""
+        for place in filter(self.numbers.is_clock, readable):
+            self.columns[place] = replace(self.columns[place], is_time=True, unit_s=1.0)
+        for place in readable[: min(2, len(readable) - 1)]:
+            column, values = self.columns[place], self.opening[:, place]
+            if column.name or column.is_time or not timing.rises(values):
+                continue
+            counts = np.nanmedian(np.diff(values)) == 1 and values[0] < timing.UNIX_RANGE_S[0]
+            timed = any(other.is_time for other in self.columns)
+            self.columns[place] = replace(column, is_time=not (counts or timed), is_counter=True)
+
+    def recording(self) -> Recording:
+        made = [self._stream(sensor) for sensor in self.sensors]
+        origin_s = min(start_s for _, _, start_s in made)
+        simulated = any(re.match(r'"?#\s*simulated\b', line, re.I) for line in self.dialect.layout.banner)
+        streams = [
+            Stream(signal, sensor.wearer or self.source.stem, partial(blocks, start_s - origin_s), simulated)
+            for sensor, (signal, blocks, start_s) in zip(self.sensors, made, strict=True)
+        ]
+        return Recording(str(self.source), streams, clock_start_s=origin_s)
+
+    def _stream(self, sensor: Sensor) -> tuple[Signal, partial[Iterator[Block]], float]:
+        """A sensor's signal, its blocks given when they start, and its start on the file's clock."""
+        values = self.opening[:, sensor.columns]
+        unit, factor = settle_unit(self.source, sensor.kind, self._unit(sensor, values), values)
+        present = np.isfinite(values).all(axis=1)
+        if not present.any():
+            raise InputError(
+                f"{self.source}: the {sensor.kind} columns, from column {min(sensor.columns) + 1}, have no "
+                f"full row of numbers in the first {_JUDGED_ROWS:,}. Pick others with --columns."
+            )
+        first = int(np.argmax(present))
+        # Loggers that give each sensor its own rows leave the others' cells empty.
+        sparse = self.time is not None and present[first:].mean() < 0.6
+        pieces = partial(self._pieces, sensor, first, sparse)
+        pace, first_stamp = self._pace(pieces) if self.time is not None else (None, 0.0)
+        unit_s = None
+        if self.rate_hz is not None:
+            rate_hz = stamps.check_rate(self.source, self.rate_hz)
+            start_s = first / rate_hz
+        elif pace and self.time is not None:
+            unit_s = timing.time_unit_s(self.source, self.columns[self.time], first_stamp, pace, sensor.kind)
+            rate_hz, start_s = stamps.check_rate(self.source, pace.rate_hz(unit_s)), first_stamp * unit_s
+        else:
+            raise InputError(
+                f"{self.source}: states no rate, and has no time column that gives one. "
+                "Give it with --rate (`rate_hz` in a manifest)."
+            )
+        blocks = partial(self._blocks, pieces, pace, rate_hz, unit_s, factor)
+        return Signal(sensor.kind, sensor.channels, unit, rate_hz), blocks, start_s
+
+    def _unit(self, sensor: Sensor, values: Floats) -> str:
+        named, known = self.columns[sensor.columns[0]].unit, self.dialect.units.get(sensor.kind, "")
+        hinted = self.hints.unit or ""
+        if sensor.kind == "accel":
+            if named and not kind_measured_in(named) and hinted and named != "counts":
+                return hinted
+            return named or (known and (unit_from_gravity(values) or known)) or hinted
+        # One --unit serves a whole file, and its g is not meant for the gyroscope.
+        alone = len(self.sensors) == 1 or sensor.kind == self.hints.kind
+        return named or known or (hinted if alone and kind_measured_in(hinted) != "accel" else "")
+
+    def _pieces(self, sensor: Sensor, first: int, sparse: bool, opening: bool = False) -> Iterator[Floats]:
+        """A sensor's rows from its first sample on, after the time column if there is one."""
+        places = sensor.columns if self.time is None else [self.time, *sensor.columns]
+        pieces = iter([self.opening[:, places]]) if opening else self.numbers.read(places)
+        for piece in _unwrapped(pieces) if self.dialect.counted else pieces:
+            rows, first = piece[first:], max(0, first - len(piece))
+            yield rows[np.isfinite(rows).all(axis=1)] if sparse else rows
+
+    def _pace(self, pieces: partial[Iterator[Floats]]) -> tuple[stamps.Pace | None, float]:
+        """The time column's pace and first stamp."""
+        times = next(pieces(opening=True))[:, 0]
+        if len(self.opening) == _JUDGED_ROWS and not stamps.suffice(times):
+            times = times[:0]
+            for piece in pieces():
+                times = np.r_[times, piece[:, 0]][: stamps.OPENING_ROWS]
+                if len(times) == stamps.OPENING_ROWS or stamps.suffice(times):
+                    break
+        times = times[np.isfinite(times)]
+        pace = stamps.find_pace(times)
+        return pace, float(times[0]) if pace else 0.0
+
+    def _blocks(
+        self,
+        pieces: partial[Iterator[Floats]],
+        pace: stamps.Pace | None,
+        rate_hz: float,
+        unit_s: float | None,
+        factor: float,
+        start_s: float,
+    ) -> Iterator[Block]:
+        if pace:
+            rows = stamps.settled(pieces(), pace) if self.dialect.settles else pieces()
+            blocks = stamps.stamped_blocks(rows, pace, rate_hz, unit_s)
+        else:
+            skipped = int(self.time is not None)
+            blocks = stamps.counted_blocks((piece[:, skipped:] for piece in pieces()), rate_hz)
+        return stamps.finished(blocks, factor, start_s)
+
+
+def _with_names(source: Source, layout: Layout, names: tuple[str, ...]) -> Layout:
+    """Where there is no header, --columns may stand in for it."""
+    filled = max(place for place, cell in enumerate(layout.example) if cell) + 1
+    if len(names) != filled:
+        raise InputError(
+            f"{source}: has {filled} columns and no header. Give --columns a name for each, or numbers."
+        )
+    return replace(layout, names=[*names, *layout.names[filled:]])
+
+
+def _refuse_several_people(source: Source, layout: Layout) -> None:
+    for place, name in enumerate(layout.names):
+        if plain_name(name) in _PEOPLE:
+            lines = next(source.pieces()).split("\n")[layout.skipped_lines : _JUDGED_ROWS]
+            people = {cell for line in lines for cell in split(line, layout.separator)[place : place + 1]}
+            if len(people - {"", name}) > 1:
+                raise InputError(
+                    f"{source}: column {name!r} names several people. Give each a file, listed in a manifest."
+                )
+
+
+def _unwrapped(pieces: Iterator[Floats]) -> Iterator[Floats]:
+    """Pieces whose first column, a counter that wraps round at a power of two, only rises."""
+    previous, added = 0.0, 0.0
+    for piece in pieces:
+        piece = piece[np.isfinite(piece[:, 0])]
+        if len(piece):
+            before = np.r_[previous, piece[:-1, 0]]
+            cycle = 2 ** np.ceil(np.log2(np.maximum(before + 1, 16)))
+            wraps = added + np.cumsum(np.where(piece[:, 0] < before, cycle, 0))
+            previous, added = piece[-1, 0], wraps[-1]
+            piece[:, 0] += wraps
+        yield piece

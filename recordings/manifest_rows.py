@@ -1,0 +1,122 @@
+"""The rows of a manifest, checked and typed."""
+
+import logging
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from firmware_protocol.errors import InputError
+from recordings.recording import Hints
+from recordings.source import Source
+from recordings.tables.cells import number, seconds, uses_decimal_comma
+from recordings.tables.layout import find_header, named_rows, plain_name
+from recordings.timeline import Placement
+
+logger = logging.getLogger(__name__)
+
+_TIMES = ("offset_s", "start_s", "end_s")
+_NUMBERS = (*_TIMES, "drift_ppm", "rate_hz")
+_COLUMNS = (
+    *("path", "wearer", "recording", "group", "label", "tier", "label_map"),
+    *("kind", "columns", "unit", "split", "text", "language", *_NUMBERS),
+)
+_SPLITS = {"": "", "train": "train", "validation": "validation", "test": "test"}
+_SPLITS |= {"training": "train", "val": "validation", "valid": "validation", "dev": "validation"}
+# A clock that is off by a tenth is not drifting: it has another rate.
+_MAX_DRIFT_PPM = 100_000
+
+
+@dataclass(frozen=True)
+class Row:
+    """`place` names the row in messages. `cells` has every column of the design, empty if not given."""
+
+    place: str
+    path: Path
+    cells: dict[str, str]
+    categories: dict[str, str]
+    hints: Hints
+    placement: Placement
+    label_map: dict[str, str]
+
+
+def is_manifest(source: Source) -> bool:
+    return find_header(source.head_lines, _has_path) is not None
+
+
+def _has_path(names: list[str]) -> bool:
+    return "path" in names
+
+
+def read_rows(source: Source, hints: Hints) -> list[Row]:
+    header, lines = named_rows(source, _has_path)
+    if not lines:
+        raise InputError(
+            f"{source}: lists no files. A manifest has a `path` column, and a row for each file."
+        )
+    names = [plain_name(name) if plain_name(name) in _COLUMNS else name for name in header]
+    if twice := [name for name in _COLUMNS if names.count(name) > 1]:
+        raise InputError(f"{source}: the header has `{twice[0]}` twice. Remove or rename one.")
+    if others := [name for name in names if name and name not in _COLUMNS]:
+        logger.info("%s: columns kept as categories: %s", source, ", ".join(others))
+    table = [(line, dict(zip(names, cells, strict=True))) for line, cells in lines]
+    decimal_comma = uses_decimal_comma([cells.get(name, "") for _, cells in table for name in _NUMBERS])
+    rows = []
+    for line, given in table:
+        place = f"{source}, line {line}"
+        cells = {name: given.get(name, "") for name in _COLUMNS}
+        if not cells["path"]:
+            raise InputError(f"{place}: `path` is empty. Name a file, or remove the row.")
+        if cells["split"].casefold() not in _SPLITS:
+            raise InputError(f"{place}: `split` is {cells['split']!r}. Write train, validation or test.")
+        cells |= {"label": cells["label"].casefold(), "split": _SPLITS[cells["split"].casefold()]}
+        numbers = {name: _number(place, name, cells[name], decimal_comma) for name in _NUMBERS if cells[name]}
+        own_hints = Hints(
+            numbers.pop("rate_hz", hints.rate_hz),
+            cells["unit"] or hints.unit,
+            cells["kind"] or hints.kind,
+            _columns(cells["columns"]) or hints.columns,
+        )
+        path = source.path.parent / cells["path"].replace("\\", "/")
+        categories = {name: given[name] for name in others}
+        placement, label_map = _placement(place, numbers), _label_map(place, cells["label_map"])
+        rows.append(Row(place, path, cells, categories, own_hints, placement, label_map))
+    return rows
+
+
+def listed(cell: str) -> list[str]:
+    return [item.strip() for item in re.split("[;|,]", cell) if item.strip()]
+
+
+def _columns(cell: str) -> tuple[str, ...]:
+    names = listed(cell)
+    spaced = len(names) == 1 and re.fullmatch(r"\w+ \w+ \w+", cell) and len(set(map(len, cell.split()))) == 1
+    return tuple(cell.split() if spaced else names)
+
+
+def _number(place: str, name: str, cell: str, decimal_comma: bool) -> float:
+    if name in _TIMES:
+        value = seconds(cell, decimal_comma)
+    else:
+        value = number(cell.lower().removesuffix(name.split("_")[1]), decimal_comma)
+    if value is None or not math.isfinite(value):
+        raise InputError(f"{place}: `{name}` is {cell!r}. Write a number, or leave the cell empty.")
+    return value
+
+
+def _placement(place: str, numbers: dict[str, float]) -> Placement:
+    placement = Placement(**numbers)
+    if placement.end_s <= placement.start_s:
+        raise InputError(f"{place}: `end_s` is not after `start_s`. Give both in the file's own seconds.")
+    if abs(placement.drift_ppm) > _MAX_DRIFT_PPM:
+        raise InputError(f"{place}: `drift_ppm` is past {_MAX_DRIFT_PPM:,}. Give the true `rate_hz` instead.")
+    return placement
+
+
+def _label_map(place: str, cell: str) -> dict[str, str]:
+    """From each text, case-folded, to its meaning."""
+    entries = [entry for entry in cell.split(";") if entry.strip()]
+    if any(entry.count("=") != 1 for entry in entries):
+        raise InputError(f"{place}: `label_map` is {cell!r}. Write it like talk=speaking;*=other.")
+    pairs = (entry.split("=") for entry in entries)
+    return {text.strip().casefold(): meaning.strip() for text, meaning in pairs}

@@ -1,0 +1,163 @@
+"""A file's bytes and text, in bounded pieces, whether it is plain, gzipped, zipped or a spreadsheet."""
+
+import codecs
+import gzip
+import io
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path, PurePath
+
+from firmware_protocol.errors import InputError
+from recordings import limits
+
+CHUNK_BYTES = 1 << 17
+# Room for the longest banner above a header.
+_HEAD_BYTES = 1 << 13
+
+
+@contextmanager
+def reading(name: object, what: str) -> Iterator[None]:
+    """Report a failure to read `name` as bad input. Parsers raise errors of every type on damaged files."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or str(error)[:200] or type(error).__name__
+        raise InputError(
+            f"{name}: cannot be read as {what} ({cause}). Check the file, or export it again."
+        ) from error
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or folder, or one `member` of a zip file."""
+
+    path: Path
+    member: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.path}/{self.member}" if self.member else str(self.path)
+
+    @cached_property
+    def _name(self) -> PurePath:
+        name = PurePath(self.member or self.path.absolute())
+        return name.with_suffix("") if name.suffix.lower() == ".gz" else name
+
+    @property
+    def stem(self) -> str:
+        return self._name.stem
+
+    @property
+    def suffix(self) -> str:
+        return self._name.suffix.lower()
+
+    def chunks(self) -> Iterator[bytes]:
+        if self.suffix in (".xlsx", ".xlsm") and not self.member:
+            from recordings.tables.spreadsheet import as_csv
+
+            sheet = io.BytesIO(as_csv(self.path))
+            yield from iter(lambda: sheet.read(CHUNK_BYTES), b"")
+            return
+        with reading(self, "a file"), ExitStack() as stack:
+            packed = stack.enter_context(self.path.open("rb"))
+            read: Callable[[int], bytes] = packed.read
+            if self.member:
+                archive = stack.enter_context(zipfile.ZipFile(packed))
+                read = stack.enter_context(archive.open(self.member)).read
+            elif self.path.suffix.lower() == ".gz":
+                read = stack.enter_context(gzip.GzipFile(fileobj=packed)).read
+            expanded_bytes = 0
+            while chunk := read(CHUNK_BYTES):
+                expanded_bytes += len(chunk)
+                limits.check_expansion(self, expanded_bytes, packed.tell())
+                yield chunk
+
+    def check_packing(self) -> None:
+        """Unpacking is far quicker than parsing, so a dry run refuses an endless gzip file at once."""
+        if self.path.suffix.lower() == ".gz":
+            for _ in islice(self.chunks(), limits.FREE_EXPANSION_BYTES // CHUNK_BYTES + 1):
+                pass
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes, by which a format is known. A folder has none."""
+        return b"" if self.path.is_dir() else next(self.chunks(), b"")[:_HEAD_BYTES]
+
+    @cached_property
+    def _head_encoding(self) -> str:
+        return _encoding(self.head)
+
+    @cached_property
+    def head_lines(self) -> list[str]:
+        """The first lines, to tell one kind of text file from another. The last may be cut short."""
+        return self.head.decode(self._head_encoding, "replace").removeprefix("\ufeff").splitlines()[:60]
+
+    def pieces(self) -> Iterator[str]:
+        """The text, a run of whole lines at a time."""
+        characters = codecs.getincrementaldecoder(self._head_encoding)("replace")
+        decoder = io.IncrementalNewlineDecoder(characters, translate=True)
+        unfinished = ""
+        for chunk in self.chunks():
+            piece, newline, unfinished = (unfinished + decoder.decode(chunk)).rpartition("\n")
+            if len(unfinished) > limits.MAX_LINE_CHARACTERS:
+                raise InputError(
+                    f"{self}: a line is longer than the limit of {limits.MAX_LINE_CHARACTERS:,} characters. "
+                    "Save it as text with one row to a line."
+                )
+            if newline:
+                yield piece.removeprefix("\ufeff")
+        if unfinished:
+            yield unfinished.removeprefix("\ufeff")
+
+    def whole(self) -> bytes:
+        """All of a label file or manifest."""
+        content = bytearray()
+        for chunk in self.chunks():
+            content += chunk
+            limits.check_size(self, len(content))
+        return bytes(content)
+
+    def lines(self) -> list[str]:
+        """All the lines of a label file or manifest, each with its newline."""
+        content = self.whole()
+        if max(content.count(b"\n"), content.count(b"\r")) > limits.MAX_DOCUMENT_ROWS:
+            raise InputError(
+                f"{self}: has more than {limits.MAX_DOCUMENT_ROWS:,} lines, the limit. Split it."
+            )
+        text = content.decode(_encoding(content), "replace").removeprefix("\ufeff")
+        return io.StringIO(text, newline=None).readlines()
+
+    def members(self) -> list["Source"]:
+        """The files in a folder or a zip file, without those that operating systems hide there."""
+        if self.path.is_dir():
+            with reading(self, "a folder"):
+                found = [Source(path) for path in sorted(self.path.iterdir()) if path.is_file()]
+        else:
+            found = [Source(self.path, name) for name in zip_names(self.path)]
+        return [source for source in found if not source.stem.startswith(".")]
+
+
+def zip_names(path: Path) -> list[str]:
+    """`zipfile` never unpacks more than an archive declares, so the limits are checked on that."""
+    with reading(path, "a zip file"), zipfile.ZipFile(path) as archive:
+        entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+    if len(entries) > limits.MAX_ARCHIVE_MEMBERS:
+        raise InputError(
+            f"{path}: holds more than {limits.MAX_ARCHIVE_MEMBERS:,} files, the limit. Unpack it."
+        )
+    limits.check_expansion(path, sum(entry.file_size for entry in entries), path.stat().st_size)
+    return sorted(entry.filename for entry in entries)
+
+
+def _encoding(content: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(
+        content, steps=1, chunk_size=16, threshold=9, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    )
+    return match[0].encoding if match else "utf_8"

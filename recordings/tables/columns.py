@@ -1,0 +1,105 @@
+"""What a column holds, going by its name."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from firmware_protocol.signals import AXES, standard_unit
+from recordings.tables.cells import SECONDS_IN
+
+VECTOR_KINDS = ("accel", "gyro", "magnetometer")
+# The first pattern to match a run of whole words decides. "other" stops what follows from matching.
+_KINDS = {
+    kind: re.compile(rf"\b({pattern})\b")
+    for kind, pattern in {
+        "other": r"resistance|range|status|quality|accuracy|absolute|magnitude|battery|bias|marker|sd|std"
+        r"|bmp|orientation|quat\w*|euler|position|velocity|gravity$|^gravity|angle",
+        "gyro": r"gyr\w*|rotation rate|angular",
+        "magnetometer": r"mag|magn\w*|compass",
+        "accel": r"(lin|user|total)?(acc|accel\w*|acce|accl|acel\w*)|g ?force|beschleunigung|xyz",
+        "eeg": r"eeg|exg",
+        "ecg": r"ecg|ekg",
+        "emg": r"emg",
+        "eda": r"eda|gsr|conductance|electrodermal",
+        "bvp": r"bvp|ppg|pleth\w*",
+        "heart_rate": r"hr|heart ?rate|bpm|pulse",
+        "rr_interval": r"rr|ibi",
+        "breathing": r"rsp|resp|respiration|breath\w*|pzt|rip",
+        "temperature": r"temp|temperature",
+        "voice": r"voice|vad|speaking|speech|talking",
+    }.items()
+}
+_TIME = re.compile(
+    r"\b(\w*time|time\w*|stamp|t|ts|elapsed|epoch|unix|utc|date|clock|zeit\w*|temps|tiempo|tijd)\b"
+)
+_COUNTER = re.compile(
+    r"(unnamed 0|(sample|row|frame|packet)? ?(index|number|no|id|count|counter)?|n ?seq|n|i)"
+)
+_SHORT_VECTORS = {"a": "accel", "g": "gyro", "w": "gyro", "m": "magnetometer", "b": "magnetometer"}
+_SHORT_VECTORS |= {"g f": "accel"}
+_BRACKETED = re.compile(r"[(\[](.*)[)\]]\s*$")
+_TRAILING_UNIT = re.compile(
+    r"(?:[_ /]|\bin )(m/s\S+|m_?s_?2|m_s\^?2|mps2|m?g|[muµμ]v|[uµμ]s|dps|\w+/s)$", re.I
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    """`sensor` is the name without its axis or number, so one sensor's columns share it."""
+
+    name: str
+    kind: str
+    sensor: str
+    axis: str
+    unit: str
+    is_time: bool
+    is_counter: bool
+    # What one step of a time column is worth, if its name says.
+    unit_s: float | None
+
+
+def words_of(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold().replace("μ", "u")
+    spaced = re.sub(
+        r"\b(a|g|m|w|b|f|acc|accel|gyr|gyro|mag)([xyz])(?![a-z])", r"\1 \2", spaced.replace("_", " ")
+    )
+    return re.findall(r"[^\W\d]+|\d+", re.sub(r"\b([xyz])(acc|gyr|mag)", r"\1 \2", spaced))
+
+
+def kind_named(name: str) -> str:
+    """The kind of signal that a column, channel or file name speaks of, or nothing."""
+    text = " ".join(words_of(name))
+    return next((kind for kind, pattern in _KINDS.items() if pattern.search(text)), "")
+
+
+@lru_cache(maxsize=1024)
+def describe(name: str, unit: str = "") -> Column:
+    spelled = _BRACKETED.search(name) or _TRAILING_UNIT.search(name)
+    if spelled and spelled[1].lower() in AXES:
+        spelled = None
+    bare = name[: spelled.start()] if spelled else name
+    unit = (unit or (spelled[1] if spelled else "")).strip("[]* ")
+    unit = unit[1:-1] if unit.startswith("(") and unit.endswith(")") else unit
+    words = words_of(bare)
+    axis = next((word for word in reversed(words) if word in AXES), "")
+    rest = [word for word in words if word != axis]
+    kind = kind_named(bare)
+    if axis and not kind:
+        in_g = standard_unit("accel", unit.replace("_", ""))[0] == "g"
+        kind = "accel" if in_g else _SHORT_VECTORS.get(" ".join(rest), "")
+    time_words = [word for word in [*words_of(unit), *reversed(words)] if word in SECONDS_IN]
+    is_time = not axis and bool(
+        _TIME.search(" ".join(words)) or (len(words) == 1 and words[0] in SECONDS_IN and len(words[0]) > 1)
+    )
+    if not axis and rest and rest[-1].isdigit():
+        rest.pop()
+    return Column(
+        name=bare.strip(),
+        kind="" if is_time else kind,
+        sensor=" ".join(rest),
+        axis=axis,
+        unit=unit.replace("_", "") if kind == "accel" else unit,
+        is_time=is_time,
+        is_counter=bool(name) and bool(_COUNTER.fullmatch(" ".join(words))),
+        unit_s=SECONDS_IN[time_words[0]] if is_time and time_words else None,
+    )

@@ -1,0 +1,94 @@
+"""What particular makers' exports say in their banners, or leave unsaid."""
+
+import json
+import re
+from dataclasses import dataclass, field, replace
+
+from firmware_protocol.errors import InputError
+from recordings.source import Source, reading
+from recordings.tables.columns import kind_named
+from recordings.tables.layout import Layout
+
+_BANNER_RATE = re.compile(
+    r"(?:(?:sampl\w*|measurement|data|update)[ _]?(?:rate|freq\w*)|^\W*(?:rate(?:_hz)?|fs)\b|ActiGraph.* at)"
+    r"""(?:\W*hz\W)?[\s:=,;"]*(\d+(?:[.,]\d+)?)\s*(khz)?""",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    layout: Layout
+    rate_hz: float | None = None
+    # Units by kind, for when neither the header nor gravity gives one.
+    units: dict[str, str] = field(default_factory=dict)
+    # The first column counts samples, and wraps round at a power of two.
+    counted: bool = False
+    # The first timestamps are known to be wrong.
+    settles: bool = False
+
+
+def dialect_of(source: Source, layout: Layout) -> Dialect:
+    banner = "\n".join(layout.banner)
+    stated = next(filter(None, map(_BANNER_RATE.search, layout.banner)), None)
+    rate_hz = float(stated[1].replace(",", ".")) * (1000 if stated[2] else 1) if stated else None
+    if "OpenSignals" in banner:
+        return _opensignals(source, layout)
+    if "OpenBCI" in banner:
+        return Dialect(_openbci(layout, banner), rate_hz, {"eeg": "uV", "accel": "g"})
+    if "actigraph" in banner.lower():
+        return Dialect(_actigraph(source, layout, banner), rate_hz, {"accel": "g"})
+    if "GENEActiv" in banner:
+        return Dialect(_named(layout, ["time", "x (g)", "y (g)", "z (g)", "", "", "temperature (degC)"]))
+    if "seconds_elapsed" in map(str.lower, layout.names):  # Sensor Logger
+        return Dialect(layout, rate_hz, {"accel": "m/s2", "gyro": "rad/s", "magnetometer": "uT"})
+    # The Midge's maker decodes its files with this header.
+    return Dialect(layout, rate_hz, settles=[name.lower() for name in layout.names] == ["", "time", *"xyz"])
+
+
+def _named(layout: Layout, names: list[str]) -> Layout:
+    width = len(layout.names)
+    return replace(layout, names=(names + [""] * width)[:width], units=[""] * width)
+
+
+def _opensignals(source: Source, layout: Layout) -> Dialect:
+    """The banner's JSON has an entry for each device, and their columns stand side by side."""
+    names = []
+    with reading(source, "OpenSignals text"):
+        line = next(line for line in layout.banner if "{" in line)
+        devices = json.JSONDecoder().raw_decode(line[line.index("{") :])[0].values()
+        for place, device in enumerate(sorted(devices, key=lambda device: device.get("position", 0))):
+            labels = device["label"]
+            width = len(device.get("column", ())) or sum(map(bool, layout.example)) // len(devices)
+            names += [""] * (width - len(labels))
+            sensors = device.get("sensor", labels)
+            converted = device.get("convertedValues")
+            for label, sensor in zip(labels, sensors, strict=True):
+                axis = label if re.fullmatch("[xyzXYZ]|.*[ _][xyzXYZ]", label) else re.sub(r"\D", "", label)
+                kind = kind_named(sensor.replace("BIT", " ")) or kind_named(label) or "channel"
+                names.append(f"{kind} {'device ' * place}{axis[-1:]}" + ("" if converted else " (counts)"))
+        return Dialect(_named(layout, names), float(device["sampling rate"]), counted=True)
+
+
+def _openbci(layout: Layout, banner: str) -> Layout:
+    """Before version 5 there is no header: an index, the channels, three axes, then times."""
+    if any("EXG" in name.upper() for name in layout.names[1:]):
+        return layout
+    values = [cell for cell in layout.example[1:] if cell]
+    times = next((len(values) - place for place, cell in enumerate(values) if ":" in cell), 0)
+    stated = re.search(r"channels = (\d{1,2})\b", banner)
+    channels = int(stated[1]) if stated else len(values) - times - 3
+    names = ["index", *(f"EXG {channel}" for channel in range(channels)), "accel x", "accel y", "accel z"]
+    return _named(layout, names + [""] * (len(values) - times + 1 - len(names)) + ["timestamp"] * times)
+
+
+def _actigraph(source: Source, layout: Layout, banner: str) -> Layout:
+    epoch = re.search(r"Epoch Period \S+ ([\d:]+)", banner, re.IGNORECASE)
+    if epoch and epoch[1].strip("0:"):
+        raise InputError(
+            f"{source}: holds ActiGraph activity counts for each epoch of {epoch[1]}, not acceleration. "
+            "Export the raw data from ActiLife as CSV."
+        )
+    if any("x" in name.lower() for name in layout.names):
+        return layout
+    return _named(layout, ["time"] * (":" in layout.example[0]) + ["x", "y", "z"])

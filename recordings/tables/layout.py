@@ -1,0 +1,194 @@
+"""Where a table's header and rows are, and what separates its cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from firmware_protocol.errors import InputError
+from recordings import limits
+from recordings.source import Source, reading
+from recordings.tables.cells import CLOCK, MISSING, number, uses_decimal_comma
+
+# In order of preference. A space stands for any run of white space.
+_SEPARATORS = "\t;|, "
+COMMENT_MARKS = ("#", "%", "//")
+# GENEActiv's banner, the longest known, has 100 lines.
+_SEARCHED_LINES = 150
+_SAMPLED_ROWS = 8
+_UNIT = re.compile(
+    r"[\[(]?([munµμ]?[sgvt]|sec\w*|milli\w+|\w+/.+|deg.*|°.*|[km]?ohms?|.?pa|bpm|hz|%|no.units?|counts|ticks"
+    r"|local.*|a\.?u\.?|raw|cal|uncal)\*?[\])]?",
+    re.IGNORECASE,
+)
+
+
+def split(line: str, separator: str) -> list[str]:
+    if '"' in line and len(line) < csv.field_size_limit():
+        cells = next(csv.reader([line.strip(" \n")], delimiter=separator, skipinitialspace=True))
+    else:
+        cells = line.split(None if separator == " " else separator)
+    return [cell.strip() for cell in cells]
+
+
+def plain_name(name: str) -> str:
+    """One spelling for "Start (s)", "START_S" and "start-s"."""
+    return "_".join(re.findall(r"[^\W_]+", name.casefold()))
+
+
+def find_header(lines: Iterable[str], wanted: Callable[[list[str]], bool]) -> tuple[int, str] | None:
+    """The place and separator of the first line whose plain names are `wanted`."""
+    for place, line in enumerate(islice(lines, _SEARCHED_LINES)):
+        if re.search("[a-df-zA-DF-Z]", line):
+            for separator in sorted(_SEPARATORS[:-1], key=lambda mark: (line.count(mark), mark == ","))[::-1]:
+                if wanted([plain_name(cell) for cell in split(line, separator)]):
+                    return place, separator
+    return None
+
+
+def named_rows(
+    source: Source, wanted: Callable[[list[str]], bool]
+) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The header of a manifest or label table, and each row's line number and cells, as many as it has."""
+    lines = source.lines()
+    found = find_header(lines, wanted)
+    if found is None:
+        return [], []
+    place, separator = found
+    header = split(lines[place].lstrip("#"), separator)
+    _check_width(source, len(header))
+    reader = csv.reader(lines[place + 1 :], delimiter=separator, skipinitialspace=True)
+    rows = []
+    with reading(source, "a table"):
+        for raw in reader:
+            cells, line = [cell.strip() for cell in raw], place + 1 + reader.line_num
+            if not any(cells) or cells == header or re.match(r"#(\s|$)", cells[0]):
+                continue
+            if any(cells[len(header) :]):
+                raise InputError(
+                    f"{source}, line {line}: has {len(cells)} cells, but the header has {len(header)}. "
+                    f"Put quotes round any cell that holds {separator!r}."
+                )
+            rows.append((line, (cells + [""] * len(header))[: len(header)]))
+    return header, rows
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A table of samples. `names`, `units` and `example` have an entry for each column."""
+
+    separator: str
+    decimal_comma: bool
+    banner: list[str]
+    names: list[str]
+    units: list[str]
+    example: list[str]
+    skipped_lines: int
+
+
+def find_layout(source: Source) -> Layout:
+    lines = list(islice(_lines(source), _SEARCHED_LINES))
+    filled = [
+        place
+        for place, line in enumerate(lines)
+        if line.strip(_SEPARATORS + '"') and not line.lstrip('" ').startswith(COMMENT_MARKS)
+    ]
+    sample = [lines[place] for place in filled[-_SAMPLED_ROWS:]]
+    _check_width(source, max((line.count(mark) for line in sample for mark in "\t;|,"), default=0))
+    separator = _separator(sample)
+    if separator == "," and filled and _one_name_over_decimals(lines[filled[0]], sample):
+        separator = ";"
+    rows = [split(line, separator) for line in sample]
+    _check_width(source, max(map(len, rows), default=0))
+    tally = Counter(column for row in rows for column, cell in enumerate(row) if _is_value(cell))
+    numeric = [column for column, count in tally.items() if 2 * count >= max(tally.values())]
+    first = next((place for place in filled if _is_data(split(lines[place], separator), numeric)), None)
+    if first is None:
+        raise InputError(
+            f"{source}: no rows of numbers in its first {_SEARCHED_LINES} lines, and no other known format. "
+            "Give a signal file, a label file, or a manifest with a `path` column."
+        )
+    rows = [split(lines[first], separator)] + [row for row in rows if _is_data(row, numeric)]
+    names, units = _header(lines[:first], separator, max(numeric) + 1)
+    width = max(len(names), *map(len, rows))
+    if names and min(max(column for column, cell in enumerate(row) if cell) for row in rows) >= len(names):
+        # R leaves its column of row names out of the header.
+        names = ["", *names]
+    columns = zip(*(_padded(row, width) for row in rows), strict=True)
+    example = [next((cell for cell in column if cell.lower() not in MISSING), "") for column in columns]
+    decimal_comma = uses_decimal_comma([cell for row in rows for cell in row])
+    return Layout(
+        separator, decimal_comma, lines[:first], _padded(names, width), _padded(units, width), example, first
+    )
+
+
+def _lines(source: Source) -> Iterator[str]:
+    for piece in source.pieces():
+        yield from piece.split("\n", _SEARCHED_LINES)
+
+
+def _check_width(source: Source, columns: int) -> None:
+    if columns > limits.MAX_COLUMNS:
+        raise InputError(
+            f"{source}: has more than {limits.MAX_COLUMNS:,} columns, the limit. Give each sample a row."
+        )
+
+
+def _padded(cells: list[str], width: int) -> list[str]:
+    return (cells + [""] * width)[:width]
+
+
+def _is_value(cell: str) -> bool:
+    if CLOCK.search(cell):
+        return len(cell) < 40 and not re.match(r"[^\W\d]+( [^\W\d]+)*:? \d+:", cell)
+    return cell.lower() not in MISSING and number(cell) is not None
+
+
+def _is_data(row: list[str], numeric: list[int]) -> bool:
+    cells = [row[column] for column in numeric if column < len(row)]
+    filled = [cell for cell in cells if cell.lower() not in MISSING]
+    return len(cells) == len(numeric) and len(filled) >= min(2, len(numeric)) and all(map(_is_value, filled))
+
+
+def _separator(sample: list[str]) -> str:
+    """The first mark that most rows hold, and that cuts values out of them."""
+    for separator in _SEPARATORS:
+        rows = [split(line, separator) for line in sample if separator in line.strip(" ")]
+        if separator == "," and all(
+            re.fullmatch(r"(\s*-?\d+(,\d+)?\s)+-?\d+,\d+\s*", line) for line in sample[-2:]
+        ):
+            continue
+        if 2 * sum(len(row) > 1 for row in rows) >= len(sample) and any(
+            _is_value(cell) for row in rows for cell in row
+        ):
+            return separator
+    return ";"
+
+
+def _one_name_over_decimals(first_line: str, sample: list[str]) -> bool:
+    return (
+        not re.search(r"[,\s]", first_line.strip())
+        and not _is_value(first_line)
+        and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in sample[1:])
+    )
+
+
+def _header(banner: list[str], separator: str, width: int) -> tuple[list[str], list[str]]:
+    """The names and units above the first row. Either may be absent."""
+    units: list[str] = []
+    for line in reversed(banner):
+        cells = split(line.lstrip("#%/ "), separator)
+        filled = [cell for cell in cells if cell.lower() not in MISSING]
+        if not any(re.search(r"[^\W\d]", cell) for cell in filled) or filled == ["simulated"]:
+            continue
+        if len(cells) < width - 1 or 2 * len(filled) < width or (width > 1 and len(filled) < 2 and cells[0]):
+            if line.startswith(COMMENT_MARKS):
+                continue
+            break
+        if 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in filled) > len(filled):
+            units = units or cells
+        elif not any(map(_is_value, filled[:1])):
+            return cells, units
+    return [], units

@@ -1,0 +1,140 @@
+"""Which of a table's columns make up each stream."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import AXES, MAX_CHANNELS, Floats, channel_names
+from recordings.recording import Hints
+from recordings.source import Source
+from recordings.tables.columns import VECTOR_KINDS, Column, kind_named
+from recordings.tables.layout import plain_name
+from recordings.units import kind_measured_in, unit_from_gravity
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Sensor:
+    kind: str
+    columns: list[int]
+    channels: tuple[str, ...]
+    # Set where the header names a person.
+    wearer: str = ""
+
+
+def places_of(source: Source, names: list[str], columns: list[Column], wanted: tuple[str, ...]) -> list[int]:
+    """Where the columns are that the user gave by name, or by number from 1."""
+    spellings = {str(place + 1): place for place in range(len(names))}
+    for spelled in ([column.name for column in columns], names):
+        spellings |= {plain_name(name): place for place, name in reversed(list(enumerate(spelled))) if name}
+    for name in wanted:
+        if plain_name(name) not in spellings:
+            raise InputError(
+                f"{source}: has no column {name!r}. Give --columns from these: {_listing(names)}."
+            )
+    return [spellings[plain_name(name)] for name in wanted]
+
+
+def chosen_sensors(source: Source, columns: dict[int, Column], opening: Floats, hints: Hints) -> list[Sensor]:
+    """The streams in the columns that the user picked. Unnamed axes are x, y, z in the order given."""
+    kinds = {column.kind for column in columns.values()}
+    if "" in kinds or "other" in kinds or (len(kinds) == 1 and not all(c.axis for c in columns.values())):
+        named = next(iter(kinds)) if len(kinds) == 1 and kinds != {"other"} else ""
+        if sorted(column.axis for column in columns.values()) == list(AXES):
+            columns = dict(sorted(columns.items(), key=lambda item: item[1].axis))
+        return _unnamed(source, columns, opening, replace(hints, kind=named or hints.kind))
+    return find_sensors(source, columns, opening, hints)
+
+
+def find_sensors(source: Source, columns: dict[int, Column], opening: Floats, hints: Hints) -> list[Sensor]:
+    """`columns` are those that hold values, by place, and `opening` is (rows, all the table's columns)."""
+    groups: dict[tuple[str, str, str], dict[int, Column]] = {}
+    for place, column in columns.items():
+        sensor = column.sensor if column.axis or column.kind in VECTOR_KINDS else ""
+        if column.axis and not column.kind and column.sensor in ("", "axis", "value", "values", "raw"):
+            kind = hints.kind or kind_named(source.stem)
+            column = replace(column, kind=kind if hints.kind or kind in (*VECTOR_KINDS, "other") else "accel")
+        groups.setdefault((column.kind, sensor, column.unit.lower()), {})[place] = column
+    sensors = []
+    for (kind, _, _), group in groups.items():
+        if kind == "voice":
+            sensors += _voices({p: column for p, column in group.items() if _is_activity(opening[:, p])})
+        elif kind and (kind != "other" or hints.kind == kind):
+            sensors += _named(source, kind, group)
+    # A magnitude or a count beside the three axes is not a second sensor.
+    whole = {sensor.kind for sensor in sensors if sensor.channels == AXES}
+    sensors = [sensor for sensor in sensors if sensor.kind not in whole or sensor.channels == AXES]
+    if sum(sensor.kind == "accel" for sensor in sensors) > 1:
+        first = next(sensor for sensor in sensors if sensor.kind == "accel")
+        logger.warning(
+            "%s: has several accelerometers. Models read the first (%s); --columns picks another.",
+            source,
+            ", ".join(columns[place].name for place in first.columns),
+        )
+    return sensors or _unnamed(source, columns, opening, hints)
+
+
+def _named(source: Source, kind: str, group: dict[int, Column]) -> list[Sensor]:
+    axes = [column.axis for column in group.values()]
+    if kind not in VECTOR_KINDS or not any(axes):
+        return [_sensor(source, kind, group)]
+    if len(set(axes)) < len(axes):
+        raise InputError(f"{source}: the header names an axis twice. Pick three by number with --columns.")
+    ordered = sorted(group, key=lambda place: group[place].axis)
+    return [Sensor(kind, ordered, tuple(group[place].axis or kind for place in ordered))]
+
+
+def _sensor(source: Source, kind: str, group: dict[int, Column]) -> Sensor:
+    if len(group) > MAX_CHANNELS:
+        raise InputError(f"{source}: has more than {MAX_CHANNELS} channels, the limit. Pick with --columns.")
+    names = tuple(column.name for column in group.values())
+    own = len(names) > 1 and all(names) and len(set(names)) == len(names) and kind not in VECTOR_KINDS
+    return Sensor(kind, list(group), names if own else channel_names(kind, len(group)))
+
+
+def _voices(group: dict[int, Column]) -> list[Sensor]:
+    several = len(group) > 1
+    return [
+        Sensor("voice", [place], ("voice",), (column.name or f"column{place + 1}") if several else "")
+        for place, column in group.items()
+    ]
+
+
+def _is_activity(values: Floats) -> bool:
+    return not ((values < 0) | (values > 1)).any()
+
+
+def _unnamed(source: Source, columns: dict[int, Column], opening: Floats, hints: Hints) -> list[Sensor]:
+    """Columns whose names say nothing are one stream, if the user or the values tell its kind."""
+    values = opening[:, list(columns)]
+    kind = hints.kind
+    nameless = not any(column.name for column in columns.values())
+    in_g = kind_measured_in(hints.unit or "") == "accel"
+    if not kind and len(columns) == 3 and (in_g or (unit_from_gravity(values) and not _binary(values))):
+        kind = "accel"
+    elif not kind and _binary(values) and (len(columns) == 1 or not nameless):
+        kind = "voice"
+    elif not kind and len(columns) in (1, 3):
+        kind = kind_named(source.stem)
+        kind = kind if (kind in VECTOR_KINDS) == (len(columns) == 3) else ""
+    if not columns or not kind or (kind in VECTOR_KINDS and len(columns) > 3):
+        listing = _listing([column.name or str(place + 1) for place, column in columns.items()])
+        raise InputError(
+            f"{source}: cannot tell what its columns of values ({listing}) hold. Pick them with --columns "
+            "and give --kind (`columns` and `kind` in a manifest)."
+        )
+    if kind == "voice" and not _is_activity(values):
+        raise InputError(f"{source}: voice activity must lie from 0 to 1. Pick its column with --columns.")
+    return _voices(columns) if kind == "voice" else [_sensor(source, kind, columns)]
+
+
+def _binary(values: Floats) -> bool:
+    return bool(values.size and ((values == 0) | (values == 1) | np.isnan(values)).all())
+
+
+def _listing(names: list[str]) -> str:
+    shown = ", ".join(name[:40] or str(place + 1) for place, name in enumerate(names[:30]))
+    return (shown or "none") + (", ..." if len(names) > 30 else "")

@@ -1,0 +1,64 @@
+"""Which column of a table tells the time, and in what unit."""
+
+import logging
+
+import numpy as np
+
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import Floats
+from recordings.source import Source
+from recordings.stamps import Pace
+from recordings.tables.columns import Column
+
+logger = logging.getLogger(__name__)
+
+_UNITS_S = {"seconds": 1.0, "milliseconds": 1e-3, "microseconds": 1e-6, "nanoseconds": 1e-9}
+# The years 1995 to 2100.
+UNIX_RANGE_S = (8e8, 4.1e9)
+_SLOW_KINDS = ("heart_rate", "temperature", "eda", "rr_interval", "other")
+
+
+def time_column(columns: dict[int, Column], opening: Floats) -> int | None:
+    """Of several time columns, the first of those that tick most often and whose unit is known."""
+
+    def merit(place: int) -> tuple[float, bool]:
+        stamps = opening[:256, place]
+        ticks = np.count_nonzero(np.diff(stamps) > 0) / len(stamps)
+        return round(ticks, 1), columns[place].unit_s is not None
+
+    return max((place for place, column in columns.items() if column.is_time), key=merit, default=None)
+
+
+def rises(values: Floats) -> bool:
+    """Whether a column with no name behaves like a clock or a counter."""
+    steps = np.diff(values[np.isfinite(values)])
+    return bool(
+        len(steps) > 0 and np.mean(steps < 0) < 0.02 and np.count_nonzero(steps > 0) > min(2, len(steps) - 1)
+    )
+
+
+def time_unit_s(source: Source, column: Column, first: float, pace: Pace, kind: str) -> float:
+    """What one step of a time column is worth, if its name or its numbers leave no doubt."""
+    if column.unit_s:
+        return column.unit_s
+    longest_period_s = 3600 if kind in _SLOW_KINDS else 1.5
+    unix = [unit_s for unit_s in _UNITS_S.values() if UNIX_RANGE_S[0] < first * unit_s < UNIX_RANGE_S[1]]
+    if unix and 1e-5 < pace.period * unix[0] <= longest_period_s:
+        return unix[0]
+    # Spreadsheets and MATLAB count days.
+    if pace.period < 2e-5 and (30_000 < first < 80_000 or 720_000 < first < 770_000):
+        return 86_400.0
+    if pace.period < 0.75:
+        return 1.0
+    if unix != [1.0] and kind not in _SLOW_KINDS:
+        for name, unit_s in _UNITS_S.items():
+            if 0.0019 < pace.period * unit_s < 0.11:
+                logger.warning(
+                    "%s: its time has no unit, and is read as %s, which gives %.4g Hz. If not, give --rate.",
+                    *(source, name, 1 / (pace.period * unit_s)),
+                )
+                return unit_s
+    raise InputError(
+        f"{source}: the time column starts at {first:.15g} and steps by {pace.period:.4g}, so its unit is "
+        "ambiguous. Give the rate with --rate (`rate_hz` in a manifest)."
+    )

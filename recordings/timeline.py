@@ -1,0 +1,72 @@
+"""Placing a file's streams and labels on a recording's timeline."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from recordings.recording import Block, Label, Stream
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The part of a file that counts, in its own time, and its clock. A fast clock has a positive drift."""
+
+    start_s: float = 0.0
+    end_s: float = math.inf
+    offset_s: float = 0.0
+    drift_ppm: float = 0.0
+
+    @property
+    def _pace(self) -> float:
+        return 1 + self.drift_ppm * 1e-6
+
+    def time(self, own_s: float) -> float:
+        return self.offset_s + own_s / self._pace
+
+    def labels(self, labels: list[Label]) -> list[Label]:
+        return [
+            label._replace(
+                start_s=self.time(max(label.start_s, self.start_s)),
+                end_s=self.time(min(label.end_s, self.end_s)),
+            )
+            for label in labels
+            if label.start_s < self.end_s and (label.end_s > self.start_s or label.start_s >= self.start_s)
+        ]
+
+    def stream(self, stream: Stream) -> Stream:
+        def blocks() -> Iterator[Block]:
+            first = None
+            for index, time_s, values in stream.blocks():
+                low, high = time_s.searchsorted([self.start_s, self.end_s])
+                if low < high:
+                    first = index[low] if first is None else first
+                    placed_s = self.offset_s + time_s[low:high] / self._pace
+                    yield Block(index[low:high] - first, placed_s, values[low:high])
+                if high < len(index):
+                    return
+
+        return stream if self == Placement() else replace(stream, blocks=blocks)
+
+
+def end_of(stream: Stream) -> float:
+    """When the last sample's period ends. This reads the whole stream."""
+    return max((block.time_s[-1] for block in stream.blocks()), default=-math.inf) + 1 / stream.signal.rate_hz
+
+
+def joined(streams: list[Stream]) -> Stream:
+    """Stretches of one signal, in order of time, as one stream with gaps between them."""
+
+    def blocks() -> Iterator[Block]:
+        last: Block | None = None
+        for stream in streams:
+            shift = None
+            for index, time_s, values in stream.blocks():
+                if last is None:
+                    shift = 0
+                elif shift is None:
+                    periods = round((time_s[0] - last.time_s[-1]) * stream.signal.rate_hz)
+                    shift = last.index[-1] + max(1, periods) - index[0]
+                last = Block(index + shift, time_s, values)
+                yield last
+
+    return streams[0] if len(streams) == 1 else replace(streams[0], blocks=blocks)

@@ -1,0 +1,59 @@
+"""Voice activity, from the intervals in which someone speaks."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import Floats, Ints, Signal
+from recordings import limits
+from recordings.recording import Block, Label, Stream
+
+SPEAKING = "speaking"
+VOICE = Signal("voice", ("voice",), "", 100.0)
+_BLOCK_SAMPLES = 1 << 14
+
+
+def voice_stream(
+    intervals: Iterable[tuple[float, float]] | Floats, wearer: str, end_s: float, start_s: float = 0.0
+) -> Stream:
+    """The sample at i / 100 s is 1 if start <= i / 100 < end for some interval."""
+    starts, ends = _next_sample(np.array(list(intervals), float).reshape(-1, 2)).T
+    starts, ends = np.sort(starts[starts < ends]), np.sort(ends[starts < ends])
+    first, stop = _next_sample(np.array([start_s, end_s]))
+
+    def blocks() -> Iterator[Block]:
+        for low in range(first, stop, _BLOCK_SAMPLES):
+            sample = np.arange(low, min(low + _BLOCK_SAMPLES, stop))
+            active = starts.searchsorted(sample, "right") > ends.searchsorted(sample, "right")
+            yield Block(sample - first, sample / VOICE.rate_hz, active.astype(np.float32)[:, None])
+
+    return Stream(VOICE, wearer, blocks)
+
+
+def speakers_streams(name: object, labels: list[Label]) -> list[Stream]:
+    """A stream for each wearer who has "speaking" labels, all from 0 s to the last label's end."""
+    intervals: dict[str, list[tuple[float, float]]] = {}
+    for label in labels:
+        if label.wearer and label.text == SPEAKING:
+            intervals.setdefault(label.wearer, []).append((label.start_s, label.end_s))
+    if not intervals:
+        return []
+    if len(intervals) > limits.MAX_SPEAKERS:
+        raise InputError(f"{name}: has more than {limits.MAX_SPEAKERS:,} speakers, the limit. Split it.")
+    end_s = max(label.end_s for label in labels)
+    check_length(name, end_s)
+    return [voice_stream(spoken, wearer, end_s) for wearer, spoken in intervals.items()]
+
+
+def check_length(name: object, length_s: float) -> None:
+    if length_s > limits.MAX_VOICE_S:
+        raise InputError(
+            f"{name}: speech is marked over {length_s:.6g} s, past the limit of "
+            f"{limits.MAX_VOICE_S // 86_400} days. Give times in seconds from the start of the recording."
+        )
+
+
+def _next_sample(times_s: Floats) -> Ints:
+    # Rounding first keeps 0.07 s, which is 7.000000000000001 samples, on sample 7.
+    return np.ceil(np.round(times_s * VOICE.rate_hz, 5)).astype(np.int64)
