@@ -1,0 +1,268 @@
+"""Virtual badges on pseudo-terminals, one for each wearer.
+
+with VirtualBadges(recordings) as badges:
+    badges.write_config(path, models)
+    badges.run(stop)
+"""
+
+import heapq
+import math
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from firmware_protocol import frames
+from firmware_protocol.errors import InputError
+from recordings.recording import Recording, Stream
+
+from . import cast, hub_config
+from .conversation import generate, random_source
+from .firmware import FIRMWARES, Cursor, Firmware
+from .hub_config import Table
+from .ports import LOOK_EVERY_S, STALL_AFTER_S, Port, Ports
+
+BURST_EVERY_S = 0.1
+PHASES = 20  # badges that share a phase share a wake-up
+REBOOT_PAUSE_S = 1.5
+SETTLE_S = 0.3  # pyserial throws away what arrives while it opens a port
+START_ANYWAY_AFTER_S = 2.0
+MAX_DRIFT_PPM = 100_000
+
+
+@dataclass
+class _Take:
+    """One playing of one recording: the streams of each badge in it."""
+
+    streams: dict[int, list[Stream]]
+    cursors: dict[int, list[Cursor]] = field(default_factory=dict)
+
+    def cue(self) -> None:
+        self.cursors = {number: list(map(Cursor, streams)) for number, streams in self.streams.items()}
+
+
+@dataclass
+class _Link:
+    port: Port
+    badges: list[Firmware] = field(default_factory=list)
+    unfinished: bytes = b""
+    greeted: bool = False
+
+
+@dataclass
+class _Player:
+    firmware: Firmware
+    settings: Table | None = None
+    takes: deque[_Take] = field(default_factory=deque)
+    played: bool = False
+
+
+class VirtualBadges:
+    """The ports exist from construction until `close`. docs/simulator.md describes the options."""
+
+    def __init__(
+        self,
+        recordings: Sequence[Recording],
+        *,
+        badges: int | None = None,
+        driver: str = "native",
+        per_port: int = 1,
+        kinds: Collection[str] | None = None,
+        speed: float = 1.0,
+        drift_ppm: float = 0.0,
+        seed: int = 0,
+        int16: bool = False,
+    ) -> None:
+        _check_options(driver, per_port, speed, drift_ppm)
+        self._lines, self._per_port, self._speed = driver == "lines", per_port, speed
+        recordings = cast.playable(recordings, kinds)
+        if badges is not None:
+            recordings = cast.recast(recordings, badges)
+        self.groups = cast.groups_of(recordings)
+        self.wearers = list(self.groups)
+        self._players = []
+        for number in range(len(self.wearers)):
+            rng = random_source(seed, number)
+            firmware = FIRMWARES[driver](number + 1, drift_ppm * rng.uniform(-1, 1), rng, int16)
+            self._players.append(_Player(firmware))
+        self.drifts_ppm = {w: p.firmware.drift_ppm for w, p in zip(self.wearers, self._players, strict=True)}
+        self._opening = [take for take in self._plan(recordings) if self._is_next(take)]
+        for take in self._opening:
+            take.cue()
+        self._ports = Ports(math.ceil(len(self._players) / per_port))
+        self._links = [_Link(port) for port in self._ports.all]
+        self._link_of = {link.port: link for link in self._links}
+        for number, player in enumerate(self._players):
+            player.firmware.boot(player.takes[0].streams[number])
+            self._links[number // per_port].badges.append(player.firmware)
+        self._epoch_s = time.monotonic()
+        self._bursts: list[tuple[float, int]] = []  # a heap of times and badges
+        self._pausing: deque[tuple[float, _Take]] = deque()
+        # time.monotonic() at the first sample of the opening recordings
+        self.started_s: float | None = None
+        # Set once everything has been played, and read by any hub that is reading.
+        self.finished = threading.Event()
+
+    @classmethod
+    def generated(
+        cls, badges: int, seed: int = 0, seconds: float = math.inf, cue_strength: float = 1.0, **options: Any
+    ) -> Self:
+        """A generated conversation, endless by default."""
+        return cls([generate(badges, seconds, seed, cue_strength)], seed=seed, int16=True, **options)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._ports.close()
+
+    def tables(self) -> list[Table]:
+        """The `[[badge]]` tables of a hub's configuration."""
+        tables = []
+        for number, (wearer, player) in enumerate(zip(self.wearers, self._players, strict=True)):
+            serial = self._links[number // self._per_port].port.path
+            table: Table = {"wearer": wearer, "group": self.groups[wearer], "serial": serial}
+            if self._per_port > 1:
+                table["id"] = player.firmware.badge_id
+            tables.append(table | (player.settings or {}))
+        return tables
+
+    def write_config(
+        self,
+        path: Path,
+        models: Sequence[str | Path] = (),
+        broker: str | None = None,
+        name: str = "simulator",
+    ) -> None:
+        hub_config.write_config(path, hub_config.config_text(self.tables(), models, broker, name))
+
+    def run(self, stop: threading.Event) -> None:
+        """Waits for a hub, and plays until `stop` is set or all is `finished`."""
+        if self.started_s is None:
+            self._await_hub(stop)
+        while (self._bursts or self._pausing) and not stop.is_set():
+            now_s = self._now_s()
+            while self._pausing and self._pausing[0][0] <= now_s:
+                self._start(self._pausing.popleft()[1], now_s)
+            while self._bursts and self._bursts[0][0] <= now_s:
+                self._burst(heapq.heappop(self._bursts)[1], now_s)
+            due_s = min((queue[0][0] for queue in (self._bursts, self._pausing) if queue), default=0)
+            self._serve(max((due_s - self._now_s()) / self._speed, 0.001))
+        self._drain(stop)
+
+    def _plan(self, recordings: Sequence[Recording]) -> list[_Take]:
+        numbers = {wearer: number for number, wearer in enumerate(self.wearers)}
+        takes = []
+        for recording in recordings:
+            streams = defaultdict(list)
+            for stream in recording.streams:
+                streams[numbers[stream.wearer]].append(stream)
+            takes.append(_Take(streams))
+            for number, own in streams.items():
+                if self._lines:
+                    own[:] = [min(own, key=lambda stream: stream.signal.kind != "accel")]
+                player, place = self._players[number], f"{recording.name}, wearer {self.wearers[number]}"
+                settings = player.firmware.settings(place, own)
+                if player.settings not in (None, settings):
+                    raise InputError(
+                        f"{place}: the signal differs from their earlier recording's, and lines of text "
+                        "cannot say so. Use the native driver."
+                    )
+                player.settings = settings
+                player.takes.append(takes[-1])
+        return takes
+
+    def _now_s(self) -> float:
+        return (time.monotonic() - self._epoch_s) * self._speed
+
+    def _is_next(self, take: _Take) -> bool:
+        return all(self._players[number].takes[0] is take for number in take.streams)
+
+    def _await_hub(self, stop: threading.Event) -> None:
+        first_s = math.inf
+        while not stop.is_set():
+            self._serve(LOOK_EVERY_S)
+            now_s = time.monotonic()
+            ready = [self._hub_listens(link, now_s) for link in self._links]
+            first_s = min(first_s, now_s) if any(ready) else math.inf
+            if all(ready) or now_s - first_s > START_ANYWAY_AFTER_S:
+                self.started_s = now_s
+                while self._opening:
+                    self._start(self._opening.pop(), (now_s - self._epoch_s) * self._speed)
+                return
+
+    def _hub_listens(self, link: _Link, now_s: float) -> bool:
+        if link.port.opened_s is None:
+            link.greeted = False
+            return False
+        return now_s - link.port.opened_s >= SETTLE_S if self._lines else link.greeted
+
+    def _serve(self, timeout_s: float) -> None:
+        for port, data in self._ports.wait(timeout_s):
+            link = self._link_of[port]
+            pieces, link.unfinished = frames.split(link.unfinished, data)
+            for piece in filter(None, pieces):
+                with suppress(frames.BadFrameError):
+                    frame = frames.unseal(piece)
+                    link.greeted |= frames.HEADER.unpack_from(frame)[1] == frames.FrameType.HELLO
+                    for badge in link.badges:
+                        port.send(badge.answer(frame, self._now_s()))
+
+    def _start(self, take: _Take, now_s: float) -> None:
+        first_s = min(cursor.next_s for cursors in take.cursors.values() for cursor in cursors)
+        for number, streams in take.streams.items():
+            player = self._players[number]
+            if player.played:
+                self._links[number // self._per_port].port.send(player.firmware.boot(streams))
+            player.played = True
+            player.firmware.play(take.cursors.pop(number), now_s, first_s if first_s < math.inf else 0)
+            self._schedule(number, now_s)
+
+    def _schedule(self, number: int, now_s: float) -> None:
+        phase = number * PHASES // len(self._players) / PHASES
+        bursts = math.floor(now_s / BURST_EVERY_S - phase + 1e-6) + 1
+        heapq.heappush(self._bursts, ((bursts + phase) * BURST_EVERY_S, number))
+
+    def _burst(self, number: int, now_s: float) -> None:
+        player, port = self._players[number], self._links[number // self._per_port].port
+        if not port.busy:
+            port.send(player.firmware.burst(now_s))
+        # The next boot's description must not be lost behind a backlog.
+        if port.busy or player.firmware.next_s < math.inf:
+            self._schedule(number, now_s)
+            return
+        player.takes.popleft()
+        if player.takes and self._is_next(take := player.takes[0]):
+            take.cue()
+            self._pausing.append((now_s + REBOOT_PAUSE_S, take))
+
+    def _drain(self, stop: threading.Event) -> None:
+        give_up_s = time.monotonic() + STALL_AFTER_S
+        # Twice, since bytes are out of sight for a moment as they cross the kernel.
+        for link in self._links * 2:
+            while link.port.opened_s is not None and not stop.is_set() and not link.port.drained():
+                if link.port.busy:
+                    give_up_s = time.monotonic() + STALL_AFTER_S
+                if time.monotonic() > give_up_s:
+                    break
+                self._serve(0.005)
+        if not stop.is_set():
+            self.finished.set()
+
+
+def _check_options(driver: str, per_port: int, speed: float, drift_ppm: float) -> None:
+    if driver not in FIRMWARES:
+        raise InputError(f'The simulator has no driver "{driver}". Choose {" or ".join(FIRMWARES)}.')
+    if per_port < 1 or (driver == "lines" and per_port > 1):
+        raise InputError(f"A port cannot carry {per_port} {driver} badges. Put one on each.")
+    if not 0 < speed <= 10_000:
+        raise InputError(f"The speed cannot be {speed}. Give one above 0 and up to 10000; 1 is real time.")
+    if not abs(drift_ppm) <= MAX_DRIFT_PPM:
+        raise InputError(f"Clocks cannot drift by {drift_ppm} ppm. Give at most {MAX_DRIFT_PPM}.")

@@ -1,0 +1,94 @@
+"""A seeded, generated conversation as a recording. Its samples are made as they are read."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import AXES, Floats, Signal
+from recordings.recording import Block, Label, Part, Recording, Stream
+from recordings.voice import VOICE
+
+from .chest import RATE_HZ, Chest, depth_in_speech_s
+from .turns import Group, Role
+
+MAX_BADGES = 4000  # Linux has 4096 pseudo-terminals
+GROUP_SIZE = 4
+ACCEL = Signal("accel", AXES, "g", RATE_HZ)
+BREATHING = Signal("breathing", ("breathing",), "", RATE_HZ)
+
+_BLOCK_S = 60
+
+_Sensor = Callable[[Role, Floats, np.random.Generator], Floats]
+
+
+def generate(badges: int, seconds: float, seed: int, cue_strength: float = 1.0) -> Recording:
+    """Wearers p01, p02 and so on in groups of about four, each with voice, accel and breathing streams.
+
+    A shorter conversation is the start of a longer one. With `seconds=math.inf` it has no end and no labels.
+    """
+    check_badge_count(badges)
+    if not seconds > 0:
+        raise InputError(f"A conversation cannot last {seconds} s. Give a length above 0.")
+    if not 0 <= cue_strength < math.inf:
+        raise InputError(
+            f"The cue strength cannot be {cue_strength}. Give 0 for no cues, or 1 for the usual."
+        )
+    recording = Recording(f"conversation-{seed}")
+    tables = np.array_split(np.arange(badges), max((badges + GROUP_SIZE // 2) // GROUP_SIZE, 1))
+    for table, numbers in enumerate(tables):
+        group = Group(len(numbers), f"{seed}/{table}")
+        for seat, number in enumerate(numbers.tolist()):
+            wearer, role = f"p{number + 1:02}", partial(group.role, seat)
+            recording.groups[wearer] = f"table-{table + 1}"
+            chest = Chest(random_source(seed, number, 0), cue_strength)
+            sensors = ((VOICE, _voice), (ACCEL, chest.accel), (BREATHING, chest.belt))
+            for use, (signal, sensor) in enumerate(sensors, 1):
+                blocks = partial(_blocks, signal.rate_hz, sensor, role, seconds, (seed, number, use))
+                recording.streams.append(Stream(signal, wearer, blocks, simulated=True))
+            if seconds < math.inf:
+                recording.parts.append(Part(wearer, 0, seconds, annotated=True))
+                recording.labels += _failed_attempts(wearer, role(0, seconds), seconds)
+    return recording
+
+
+def check_badge_count(badges: int) -> None:
+    if not 1 <= badges <= MAX_BADGES:
+        raise InputError(f"Cannot simulate {badges} badges. Ask for 1 to {MAX_BADGES}.")
+
+
+def random_source(seed: int, *uses: int) -> np.random.Generator:
+    """Independent for each use of one seed, which may be negative."""
+    return np.random.default_rng(np.random.SeedSequence(seed % 2**64, spawn_key=uses))
+
+
+def _voice(role: Role, time_s: Floats, _: np.random.Generator) -> Floats:
+    return (depth_in_speech_s(role.speech, time_s) >= 0)[:, None].astype(np.float32)
+
+
+def _blocks(
+    rate_hz: float,
+    sensor: _Sensor,
+    role: Callable[[float, float], Role],
+    seconds: float,
+    seeds: tuple[int, int, int],
+) -> Iterator[Block]:
+    rng = random_source(*seeds)
+    total = round(seconds * rate_hz, 6)
+    # First blocks differ in length, so that a fleet's badges do not all need their next at once.
+    first, length = 0, int(rng.uniform(1, _BLOCK_S) * rate_hz)
+    while first < total:
+        index = np.arange(first, math.ceil(min(first + length, total)))
+        time_s = index / rate_hz
+        yield Block(index, time_s, sensor(role(time_s[0], time_s[-1]), time_s, rng).astype(np.float32))
+        first, length = first + length, int(_BLOCK_S * rate_hz)
+
+
+def _failed_attempts(wearer: str, role: Role, seconds: float) -> list[Label]:
+    return sorted(
+        Label(wearer, attempt.onset_s - attempt.lead_s, attempt.onset_s, attempt.failed_as, wearer)
+        for attempt in role.intentions
+        if attempt.failed_as and attempt.onset_s < seconds
+    )
