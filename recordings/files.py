@@ -6,7 +6,19 @@ from pathlib import Path
 
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import KINDS
-from recordings.formats import rttm, signal_table
+from recordings.formats import (
+    audio,
+    e4,
+    edf,
+    elan,
+    export_folder,
+    label_table,
+    midge,
+    rttm,
+    signal_table,
+    textgrid,
+    xdf,
+)
 from recordings.recording import Hints, Recording
 from recordings.source import Source, reading
 
@@ -15,7 +27,16 @@ NO_HINTS = Hints()
 
 # The first format that matches reads the file. What none matches is taken for a table of samples.
 FORMATS: list[tuple[Callable[[Source], bool], Reader]] = [
+    (export_folder.matches, lambda source, hints: export_folder.read(source, hints, read_source)),
+    (audio.matches, audio.read),
+    (edf.matches, edf.read),
+    (xdf.matches, xdf.read),
+    (midge.matches, midge.read),
+    (elan.matches, elan.read),
+    (textgrid.matches, textgrid.read),
     (rttm.matches, rttm.read),
+    (e4.matches, e4.read),
+    (label_table.matches, label_table.read),
 ]
 
 

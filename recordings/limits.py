@@ -9,8 +9,8 @@ MAX_COLUMNS = 4096
 # Label files, manifests and spreadsheets are held whole. A day of dense annotation is a few megabytes.
 MAX_DOCUMENT_BYTES = 64 * MEGABYTE
 MAX_DOCUMENT_ROWS = 1_000_000
-# The XDF library holds a whole file in memory.
-MAX_XDF_BYTES = 2048 * MEGABYTE
+# The libraries for XDF and BDF hold a whole file in memory.
+MAX_UNSTREAMED_BYTES = 2048 * MEGABYTE
 # Sensor text packs 3 to 15 times. Voice activity packs far better, but stays small.
 FREE_EXPANSION_BYTES = 100 * MEGABYTE
 MAX_EXPANSION = 50

@@ -56,6 +56,12 @@ class Source:
     def suffix(self) -> str:
         return self._name.suffix.lower()
 
+    def unpacked(self) -> Path:
+        """The path, for a library that opens the file itself."""
+        if self.member or self.path.suffix.lower() == ".gz":
+            raise InputError(f"{self}: only text and Midge files are read while packed. Unpack it first.")
+        return self.path
+
     def chunks(self) -> Iterator[bytes]:
         if self.suffix in (".xlsx", ".xlsm") and not self.member:
             from recordings.tables.spreadsheet import as_csv

@@ -28,7 +28,7 @@ _ROUND_RATES_HZ = np.array(
     + [digit * 10**power for digit in (1, 2, 3, 4, 5, 6, 8) for power in range(5)]
 )
 # Sensors' oscillators miss their nominal rate by about this much.
-_OSCILLATOR_ERROR = 0.002
+_OSCILLATOR_ERROR = 0.006
 # Keeps the index within 64 bits whatever the stamps say.
 _MAX_GAP_SAMPLES = 2.0**46
 
@@ -44,9 +44,9 @@ class Pace:
     def rate_hz(self, unit_s: float) -> float:
         measured = 1 / (self.period * unit_s)
         nearest = _ROUND_RATES_HZ[np.argmin(np.abs(_ROUND_RATES_HZ - measured))]
-        for candidate in (float(nearest), float(np.round(measured))):
-            if abs(candidate / measured - 1) <= max(self.error, _OSCILLATOR_ERROR):
-                return candidate
+        for candidate, error in ((nearest, _OSCILLATOR_ERROR), (np.round(measured), _OSCILLATOR_ERROR / 10)):
+            if abs(candidate / measured - 1) <= max(self.error, error):
+                return float(candidate)
         return float(f"{measured:.4g}")
 
 

@@ -30,10 +30,14 @@ def kind_measured_in(unit: str) -> str:
     return next((kind for kind in KINDS if standard_unit(kind, unit + " ") != (unit + " ", 1.0)), "")
 
 
-def settle_unit(name: object, kind: str, unit: str, opening: Floats) -> tuple[str, float]:
+def settle_unit(
+    name: object, kind: str, unit: str, opening: Floats, hinted: str | None = None
+) -> tuple[str, float]:
     """The standard unit and the factor to it. Acceleration is in g or counts, and never in doubt."""
     if kind == "voice":
         return "", 1.0
+    if kind == "accel" and unit != "counts" and kind_measured_in(unit) != "accel":
+        unit = hinted or unit
     if unit.lower() in ("counts", "count", "raw", "lsb", "adc"):
         return "counts", 1.0
     if kind != "accel":

@@ -7,7 +7,7 @@ import numpy as np
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats, Ints, Signal
 from recordings import limits
-from recordings.recording import Block, Label, Stream
+from recordings.recording import Block, Label, Recording, Stream
 
 SPEAKING = "speaking"
 VOICE = Signal("voice", ("voice",), "", 100.0)
@@ -31,7 +31,12 @@ def voice_stream(
     return Stream(VOICE, wearer, blocks)
 
 
-def speakers_streams(name: object, labels: list[Label]) -> list[Stream]:
+def annotated(name: object, labels: list[Label]) -> Recording:
+    """A label file as a recording, with the voice activity of the wearers that it marks as speaking."""
+    return Recording(str(name), _speakers_streams(name, labels), labels)
+
+
+def _speakers_streams(name: object, labels: list[Label]) -> list[Stream]:
     """A stream for each wearer who has "speaking" labels, all from 0 s to the last label's end."""
     intervals: dict[str, list[tuple[float, float]]] = {}
     for label in labels:

@@ -7,7 +7,7 @@ from firmware_protocol.errors import InputError
 from recordings.recording import Hints, Label, Recording
 from recordings.source import Source
 from recordings.tables.cells import seconds
-from recordings.voice import SPEAKING, speakers_streams
+from recordings.voice import SPEAKING, annotated
 
 _TURN = re.compile(r"\s*SPEAKER\s+\S+\s+\S+\s+[-\d.]", re.IGNORECASE)
 
@@ -38,9 +38,7 @@ def read(source: Source, _hints: Hints) -> list[Recording]:
             simulated = True
     if not meetings:
         raise InputError(f"{source}: has no SPEAKER lines. Give an RTTM file with at least one turn.")
-    return [
-        Recording(
-            name, [replace(stream, simulated=simulated) for stream in speakers_streams(source, turns)], turns
-        )
-        for name, turns in meetings.items()
-    ]
+    recordings = [replace(annotated(source, turns), name=name) for name, turns in meetings.items()]
+    for recording in recordings:
+        recording.streams = [replace(stream, simulated=simulated) for stream in recording.streams]
+    return recordings

@@ -99,7 +99,9 @@ class _Table:
     def _stream(self, sensor: Sensor) -> tuple[Signal, partial[Iterator[Block]], float]:
         """A sensor's signal, its blocks given when they start, and its start on the file's clock."""
         values = self.opening[:, sensor.columns]
-        unit, factor = settle_unit(self.source, sensor.kind, self._unit(sensor, values), values)
+        unit, factor = settle_unit(
+            self.source, sensor.kind, self._unit(sensor, values), values, self.hints.unit
+        )
         present = np.isfinite(values).all(axis=1)
         if not present.any():
             raise InputError(
@@ -130,9 +132,7 @@ class _Table:
         named, known = self.columns[sensor.columns[0]].unit, self.dialect.units.get(sensor.kind, "")
         hinted = self.hints.unit or ""
         if sensor.kind == "accel":
-            if named and not kind_measured_in(named) and hinted and named != "counts":
-                return hinted
-            return named or (known and (unit_from_gravity(values) or known)) or hinted
+            return named or (known and (unit_from_gravity(values) or known))
         # One --unit serves a whole file, and its g is not meant for the gyroscope.
         alone = len(self.sensors) == 1 or sensor.kind == self.hints.kind
         return named or known or (hinted if alone and kind_measured_in(hinted) != "accel" else "")

@@ -78,6 +78,13 @@ def seconds(cell: str, decimal_comma: bool = False, unit_s: float = 1.0) -> floa
     return value if value is not None and math.isfinite(value) else None
 
 
+def instant(cell: str) -> float | None:
+    """Unix seconds, from a number or from a date and time."""
+    if not CLOCK.search(cell):
+        return number(cell, "," in cell)
+    return float(ClockText()(np.array([cell.strip().encode()]))[0])
+
+
 class ClockText:
     """Turns a column of dates and times of day into seconds, one piece after another.
 
@@ -131,7 +138,7 @@ def _readings(text: str) -> list[float]:
     if elapsed := _ELAPSED.fullmatch(text):
         days, hours, minutes = (int(field or 0) for field in elapsed.groups())
         return [days * _DAY_S + hours * 3600 + minutes * 60]
-    if not CLOCK.search(text):
+    if not CLOCK.search(text) or len(text) > 60:
         return []
     try:
         moments = [datetime.fromisoformat(text)]
@@ -141,7 +148,9 @@ def _readings(text: str) -> list[float]:
         orders = [False] if text[:4].isdigit() else [False, True]
         try:
             moments = [
-                parse(text, datetime(1970, 1, 1), dayfirst=order, tzinfos=lambda _, offset: offset or 0)
+                parse(
+                    text, default=datetime(1970, 1, 1), dayfirst=order, tzinfos=lambda _, offset: offset or 0
+                )
                 for order in orders
             ]
         except (ValueError, OverflowError):

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from firmware_protocol.errors import InputError
-from firmware_protocol.signals import AXES, MAX_CHANNELS, Floats, channel_names
+from firmware_protocol.signals import AXES, Floats, channel_names
+from recordings.channels import check_channels
 from recordings.recording import Hints
 from recordings.source import Source
 from recordings.tables.columns import VECTOR_KINDS, Column, kind_named
@@ -88,8 +89,7 @@ def _named(source: Source, kind: str, group: dict[int, Column]) -> list[Sensor]:
 
 
 def _sensor(source: Source, kind: str, group: dict[int, Column]) -> Sensor:
-    if len(group) > MAX_CHANNELS:
-        raise InputError(f"{source}: has more than {MAX_CHANNELS} channels, the limit. Pick with --columns.")
+    check_channels(source, len(group))
     names = tuple(column.name for column in group.values())
     own = len(names) > 1 and all(names) and len(set(names)) == len(names) and kind not in VECTOR_KINDS
     return Sensor(kind, list(group), names if own else channel_names(kind, len(group)))

@@ -1,0 +1,60 @@
+"""ELAN annotation files. A tier's participant is its labels' wearer."""
+
+from typing import Any
+
+import numpy as np
+
+from recordings import limits
+from recordings.recording import Hints, Label, Recording
+from recordings.source import Source, reading
+from recordings.voice import annotated
+
+_SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
+
+
+def matches(source: Source) -> bool:
+    return source.suffix == ".eaf" or b"<ANNOTATION_DOCUMENT" in source.head
+
+
+def read(source: Source, _hints: Hints) -> list[Recording]:
+    from pympi import Elan
+
+    limits.check_size(source, source.path.stat().st_size)
+    with reading(source, "ELAN"):
+        document = Elan.Eaf()
+        # The library insists on this attribute, which ELAN itself does not need.
+        document.adocument[_SCHEMA] = ""
+        Elan.parse_eaf(source.unpacked(), document, suppress_version_warning=True)
+        labels = _labels(document)
+    return [annotated(source, labels)]
+
+
+def _labels(document: Any) -> list[Label]:
+    """Each tier's annotations in order of time. One that refers to another takes that one's times."""
+    times_s = _slot_times_s(document.timeslots)
+    tiers = document.tiers
+    spans = {key: (times_s[a], times_s[b]) for tier in tiers.values() for key, (a, b, *_) in tier[0].items()}
+    parents = {key: reference[0] for tier in tiers.values() for key, reference in tier[1].items()}
+
+    def span(key: str) -> tuple[float, float]:
+        if key not in spans:
+            spans[key] = span(parents[key])
+        return spans[key]
+
+    labels = []
+    for name, (aligned, referring, attributes, _) in tiers.items():
+        texts = {key: entry[2] for key, entry in aligned.items()}
+        texts |= {key: entry[1] for key, entry in referring.items()}
+        wearer = (attributes.get("PARTICIPANT") or "").strip()
+        own = [Label(name, *span(key), (text or "").strip(), wearer) for key, text in texts.items()]
+        labels += sorted(own, key=lambda label: label.start_s)
+    return labels
+
+
+def _slot_times_s(slots_ms: dict[str, int | None]) -> dict[str, float]:
+    """Slots stand in order of time, so one with no time is put evenly between its neighbours."""
+    times_ms = np.array(list(slots_ms.values()), float)
+    unset = np.isnan(times_ms)
+    if unset.any():
+        times_ms[unset] = np.interp(np.flatnonzero(unset), np.flatnonzero(~unset), times_ms[~unset])
+    return dict(zip(slots_ms, (times_ms / 1000).tolist(), strict=True))

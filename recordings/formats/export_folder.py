@@ -1,0 +1,79 @@
+"""A folder or zip file that one device wrote: Empatica E4, Midge, Sensor Logger or phyphox."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from firmware_protocol.errors import InputError
+from recordings.formats import e4, midge
+from recordings.recording import Hints, Recording, Stream
+from recordings.source import Source
+from recordings.tables.layout import plain_name
+from recordings.timeline import Placement, end_of, joined
+
+# Models read a wearer's first stream of a kind, so acceleration with gravity comes before that without.
+_PHONE_FILES = (
+    *("totalacceleration", "accelerometer", "acceleration", "raw_data"),
+    *("linear_accelerometer", "linear_acceleration", "gyroscope", "magnetometer"),
+)
+
+
+def matches(source: Source) -> bool:
+    return source.path.is_dir() or (source.suffix == ".zip" and not source.member)
+
+
+def read(
+    source: Source, hints: Hints, read_member: Callable[[Source, Hints], list[Recording]]
+) -> list[Recording]:
+    members = source.members()
+    known = [member for member in members if _is_known(member)]
+    if not known and len(members) == 1 and members[0].member:
+        return read_member(members[0], hints)
+    if not known:
+        raise InputError(
+            f"{source}: holds no turncue recording, and no Empatica E4, Midge, Sensor Logger or phyphox export. "
+            "Give its files one by one, or list them in a manifest."
+        )
+    if len({member.stem.lower() for member in known}) < len(known):
+        raise InputError(f"{source}: holds more than one export. Unpack it, and give each folder by itself.")
+    known.sort(key=lambda member: (*_PHONE_FILES, plain_name(member.stem)).index(plain_name(member.stem)))
+    files = [file for member in known for file in read_member(member, hints)]
+    origin_s = min(file.clock_start_s for file in files)
+    recording = Recording(str(source), clock_start_s=origin_s)
+    for file in files:
+        placement = Placement(offset_s=round(file.clock_start_s - origin_s, 6))
+        recording.streams += [replace(placement.stream(one), wearer=source.stem) for one in file.streams]
+    if all(map(midge.matches, known)):
+        recording.streams = _sessions_joined(recording.streams)
+    for member in members:
+        if member.stem.lower() == "tags" and e4.matches(known[0]):
+            recording.labels += e4.tags(member, origin_s)
+    return [recording]
+
+
+def _is_known(member: Source) -> bool:
+    name = plain_name(member.stem)
+    if member.suffix in (".csv", ".txt", ".tsv"):
+        member.check_packing()
+        # A sensor that was switched off leaves a file with no samples.
+        named = name in e4.SENSORS or name in _PHONE_FILES
+        return named and sum(map(bool, member.head_lines)) > 2
+    return bool(midge.NAME.fullmatch(member.stem)) and midge.matches(member)
+
+
+def _sessions_joined(streams: list[Stream]) -> list[Stream]:
+    """A Midge begins a new file each time that a sensor is started."""
+    runs: list[list[Stream]] = []
+    for start_s, stream in sorted(((_start_of(one), one) for one in streams), key=lambda pair: pair[0]):
+        alike = (run for run in runs if _same_sensor(run[0], stream) and end_of(run[-1]) <= start_s)
+        if (run := next(alike, None)) is None:
+            runs.append(run := [])
+        run.append(stream)
+    return [joined(run) for run in runs]
+
+
+def _start_of(stream: Stream) -> float:
+    return next((float(block.time_s[0]) for block in stream.blocks()), 0.0)
+
+
+def _same_sensor(one: Stream, other: Stream) -> bool:
+    return one.signal.kind == other.signal.kind and abs(one.signal.rate_hz / other.signal.rate_hz - 1) < 0.01

@@ -1,0 +1,101 @@
+"""XDF, as Lab Streaming Layer's recorder writes it."""
+
+import logging
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import Floats, Signal
+from recordings import limits, stamps
+from recordings.channels import Channel, group_channels
+from recordings.recording import Block, Hints, Label, Recording, Stream
+from recordings.source import Source, reading
+from recordings.units import settle_unit
+
+logger = logging.getLogger(__name__)
+
+_BLOCK_ROWS = 1 << 14
+
+
+def matches(source: Source) -> bool:
+    return source.suffix == ".xdf" or source.head.startswith(b"XDF:")
+
+
+def read(source: Source, hints: Hints) -> list[Recording]:
+    import pyxdf
+
+    # It reports damage as errors. Its warnings are about the smoothing that we turn off.
+    logging.getLogger("pyxdf").setLevel(logging.ERROR)
+    limits.check_size(source, source.path.stat().st_size, limits.MAX_UNSTREAMED_BYTES)
+    recording = Recording(str(source))
+    with reading(source, "XDF"):
+        # The library mends clock resets. Its smoothing would hide short gaps, so that is left to `stamps`.
+        found, _ = pyxdf.load_xdf(source.unpacked(), dejitter_timestamps=False)
+        filled = [stream for stream in found if len(stream["time_stamps"])]
+        if not filled:
+            raise InputError(f"{source}: all its streams are empty. Record it again.")
+        if empty := [_field(stream["info"], "name") for stream in found if not len(stream["time_stamps"])]:
+            logger.info("%s: empty streams left out: %s", source, ", ".join(empty))
+        texts = [_field(stream["info"], "channel_format") == "string" for stream in filled]
+        sampled = [stream for stream, text in zip(filled, texts, strict=True) if not text]
+        origin_s = min(stream["time_stamps"][0] for stream in sampled or filled)
+        for stream, text in zip(filled, texts, strict=True):
+            times_s = stream["time_stamps"] - origin_s
+            if text or (streams := _streams(source, stream, times_s, hints)) is None:
+                recording.labels += _markers(stream, times_s)
+            else:
+                recording.streams += streams
+    return [recording]
+
+
+def _field(node: Any, *path: str) -> Any:
+    """The library gives XML as nested lists of dictionaries, any of which may be absent."""
+    for name in path:
+        node = ((node or {}).get(name) or [None])[0]
+    return node or ""
+
+
+def _markers(stream: Any, times_s: Floats) -> list[Label]:
+    tier = _field(stream["info"], "name")
+    return [
+        Label(tier, time_s, time_s, " ".join(map(str, sample)))
+        for time_s, sample in zip(times_s.round(6).tolist(), stream["time_series"], strict=True)
+    ]
+
+
+def _streams(source: Source, stream: Any, times_s: Floats, hints: Hints) -> list[Stream] | None:
+    """None for numbers that come at no rate, and so are markers."""
+    info, values = stream["info"], stream["time_series"]
+    pace = stamps.find_pace(times_s[: stamps.OPENING_ROWS])
+    rate_hz = float(_field(info, "nominal_srate") or 0)
+    if not rate_hz and (not pace or "marker" in _field(info, "type").lower()):
+        return None
+    rate_hz = stamps.check_rate(source, rate_hz or (pace.rate_hz(1.0) if pace else 0))
+    described = (_field(info, "desc", "channels") or {}).get("channel", [])
+    described = described if len(described) == values.shape[1] else [None] * values.shape[1]
+    sort = _field(info, "type")
+    channels = [
+        Channel(_field(one, "label"), _field(one, "unit"), rate_hz, _field(one, "type") or sort)
+        for one in described
+    ]
+    streams = []
+    for group in group_channels(source, channels, "audio" if sort.lower() == "audio" else hints.kind):
+        opening = values[:1024, group.places].astype(float)
+        unit, factor = settle_unit(source, group.kind, channels[group.places[0]].unit, opening, hints.unit)
+        if group.kind == "audio" and values.dtype.kind == "i":
+            factor = -1 / np.iinfo(values.dtype).min
+        own_pace = pace or stamps.Pace(1 / rate_hz, 0, 0)
+        blocks = partial(_blocks, times_s, values, group.places, own_pace, rate_hz, factor)
+        streams.append(Stream(Signal(group.kind, group.names, unit, rate_hz), source.stem, blocks))
+    return streams
+
+
+def _blocks(
+    times_s: Floats, values: Floats, places: list[int], pace: stamps.Pace, rate_hz: float, factor: float
+) -> Iterator[Block]:
+    rows = (slice(first, first + _BLOCK_ROWS) for first in range(0, len(values), _BLOCK_ROWS))
+    pieces = (np.column_stack([times_s[some], values[some, places]]) for some in rows)
+    return stamps.finished(stamps.stamped_blocks(pieces, pace, rate_hz, 1.0), factor, times_s[0])
