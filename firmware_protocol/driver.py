@@ -82,8 +82,11 @@ Report = Described | Packets | ProbeAnswered | Battery | Send | Discarded
 class Driver:
     """Reports come in the order in which they must be acted on."""
 
-    def attach(self, link: int, badges: Sequence[BadgeSettings]) -> None:
-        """Take on a link, before any is opened. Raises InputError if its settings do not suit."""
+    def attach(self, link: int, badges: Sequence[BadgeSettings]) -> list[Described]:
+        """Take on a link, before any is opened, and say what is already known of its badges' streams.
+
+        Raises InputError if the settings do not suit this driver.
+        """
         raise NotImplementedError
 
     def opened(self, link: int, now_s: float) -> list[Report]:

@@ -71,7 +71,7 @@ class LinesDriver(Driver):
         self._links: dict[int, _Link] = {}
         self._layouts: dict[tuple[int, tuple[int, ...], float, float], _Layout] = {}
 
-    def attach(self, link: int, badges: Sequence[BadgeSettings]) -> None:
+    def attach(self, link: int, badges: Sequence[BadgeSettings]) -> list[Described]:
         settings, *others = badges
         if others or settings.id is not None:
             raise InputError('the "lines" driver carries one badge on a link, with no id')
@@ -88,6 +88,7 @@ class LinesDriver(Driver):
         key = (len(columns), tuple(map(columns.index, channels)), factor, settings.rate_hz)
         layout = self._layouts.setdefault(key, _Layout(*key))
         self._links[link] = _Link(link, described, settings.badge * MAX_STREAMS, layout)
+        return [described]
 
     def opened(self, link: int, now_s: float) -> list[Report]:
         old = self._links[link]

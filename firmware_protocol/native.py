@@ -97,7 +97,7 @@ class NativeDriver(Driver):
         self._scale = np.empty(0)
         self._counters = self._ticks = _Unwrapper()
 
-    def attach(self, link: int, badges: Sequence[BadgeSettings]) -> None:
+    def attach(self, link: int, badges: Sequence[BadgeSettings]) -> list[Described]:
         listed = {settings.id: settings.badge for settings in badges}
         if len(listed) < len(badges) or (None in listed and len(badges) > 1):
             raise InputError("several badges share it, so give each one an id of its own")
@@ -106,6 +106,7 @@ class NativeDriver(Driver):
         rows = max(self._link_of_badge) + 1
         self._scale = np.zeros(rows * MAX_STREAMS)
         self._counters, self._ticks = _Unwrapper(rows * MAX_STREAMS), _Unwrapper(rows)
+        return []
 
     def opened(self, link: int, now_s: float) -> list[Report]:
         listed = self._links[link].listed

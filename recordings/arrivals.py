@@ -34,6 +34,25 @@ class Samples(NamedTuple):
     values: Floats
 
 
+class Stamped(NamedTuple):
+    """Packets, with the hub's time at each one's first sample, at its last, and on its arrival."""
+
+    packets: Packets
+    start_s: Floats
+    end_s: Floats
+    arrival_s: Floats
+
+    def samples(self) -> Samples:
+        packets, start_s, end_s, arrival_s = self
+        length = packets.length
+        packet = np.arange(len(length)).repeat(length)
+        within = np.arange(len(packet)) - (length.cumsum() - length)[packet]
+        period_s = (end_s - start_s) / np.maximum(length - 1, 1)
+        time_s = np.minimum(start_s[packet] + within * period_s[packet], end_s[packet])
+        index = packets.first[packet] + within
+        return Samples(packets.stream[packet], index, time_s, arrival_s[packet], packets.values)
+
+
 class Step(NamedTuple):
     """All that arrived up to `now_s`. How arrivals are cut into steps changes no score."""
 
@@ -45,17 +64,6 @@ def join(batches: Sequence[Samples]) -> Samples:
     if len(batches) == 1:
         return batches[0]
     return Samples._make(np.concatenate(column) for column in zip(*batches, strict=True))
-
-
-def unpack(packets: Packets, start_s: Floats, end_s: Floats, arrival_s: Floats) -> Samples:
-    """The samples of packets that are stamped at their first and last sample, and on arrival."""
-    length = packets.length
-    packet = np.arange(len(length)).repeat(length)
-    within = np.arange(len(packet)) - (length.cumsum() - length)[packet]
-    period_s = (end_s - start_s) / np.maximum(length - 1, 1)
-    time_s = np.minimum(start_s[packet] + within * period_s[packet], end_s[packet])
-    index = packets.first[packet] + within
-    return Samples(packets.stream[packet], index, time_s, arrival_s[packet], packets.values)
 
 
 def openings(streams: Sequence[Stream]) -> list[Opened]:

@@ -60,6 +60,8 @@ class Part:
     label: str = ""
     # The row is an annotation file, so within this stretch no label means that nothing happened.
     annotated: bool = False
+    # Those annotations are of speech, and gave the wearer their voice activity.
+    marks_speech: bool = field(default=False, kw_only=True)
     split: str = ""
     text: str = ""
     language: str = ""
@@ -76,6 +78,8 @@ class Recording:
     groups: dict[str, str] = field(default_factory=dict)
     # What the device's clock read at 0 s, by which the files of one export are aligned.
     clock_start_s: float = 0.0
+    # The date at 0 s, where it is known.
+    started_unix_s: float | None = None
 
     @property
     def wearers(self) -> list[str]:

@@ -1,0 +1,84 @@
+"""A model's card: all that is needed to run it and to judge it."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+CARD_FORMAT = 1
+HOP_S = 0.1
+LABELS = {"speaking": ("speaking", "not_speaking"), "intention": ("start", "continue")}
+UNSEALED = "0" * 64
+
+Seconds = Annotated[float, Meta(ge=0, le=3600)]
+Probability = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Input(Struct, frozen=True):
+    """Each hop, the front end turns the last `span_s` of a stream into a frame. The model sees `frames`."""
+
+    kind: str
+    unit: str
+    channels: Annotated[int, Meta(ge=1, le=256)]
+    rate_hz: Annotated[float, Meta(gt=0, le=1000)]
+    front_end: str
+    span_s: Seconds
+    frames: Annotated[int, Meta(ge=1, le=10_000)]
+    # How much of a stream must have come, with no long gap, before it is first scored.
+    window_s: Seconds
+
+    @property
+    def evidence(self) -> str:
+        return {"accel": "motion", "gyro": "motion", "voice": "timing"}.get(self.kind, "biosignal")
+
+
+class TurnRules(Struct, frozen=True):
+    """Shorter pauses are filled, and then shorter turns are dropped."""
+
+    shortest_pause_s: Seconds = 1.5
+    shortest_turn_s: Seconds = 1.5
+
+
+class Calibration(Struct, frozen=True):
+    """probability = sigmoid(slope * output + intercept)"""
+
+    slope: float = 1.0
+    intercept: float = 0.0
+
+
+class Thresholds(Struct, frozen=True):
+    """A decision switches on at `on` and off below `off`, and stands for at least `hold_off_s`."""
+
+    on: Probability = 0.5
+    off: Probability = 0.5
+    hold_off_s: Seconds = 0.0
+
+
+class Training(Struct, frozen=True):
+    manifest: str = ""
+    wearers: tuple[str, ...] = ()
+    validation_wearers: tuple[str, ...] = ()
+    tuning_wearers: tuple[str, ...] = ()
+    simulated: bool = False
+    credit: str = ""
+    command: str = ""
+
+
+class Card(Struct, frozen=True, kw_only=True):
+    format: int = CARD_FORMAT
+    name: str = "model"
+    task: Literal["speaking", "intention"]
+    labels: tuple[str, ...]
+    recipe: str
+    # With several inputs, any one will do, and a last tensor says which are present.
+    inputs: Annotated[tuple[Input, ...], Meta(min_length=1, max_length=8)]
+    hop_s: Annotated[float, Meta(ge=0.001, le=10)] = HOP_S
+    horizon_s: Seconds = 1.0
+    turns: TurnRules = TurnRules()
+    calibration: Calibration = Calibration()
+    thresholds: Thresholds = Thresholds()
+    training: Training = Training()
+    quality: dict[str, Any] = msgspec.field(default_factory=dict)
+    licence: str = ""
+    # Of the whole file (weights, graph and card), with this field as zeros.
+    sha256: str = UNSEALED

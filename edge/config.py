@@ -1,0 +1,141 @@
+"""HUB.toml, checked. docs/hub.md describes each key."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Meta, Struct
+
+from firmware_protocol.drivers import DRIVERS
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import KINDS, MAX_RATE_HZ
+
+MAX_CONFIG_BYTES = 4 << 20
+MAX_BADGES = 5000
+MQTT_PORT = 1883
+
+Name = Annotated[str, Meta(min_length=1, max_length=128)]
+Location = Annotated[str, Meta(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
+
+
+class _Table(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class BadgeConfig(_Table, frozen=True):
+    wearer: Name
+    serial: Location
+    group: Name | None = None
+    id: Annotated[int, Meta(ge=0, le=0xFFFE)] | None = None
+    baud: Annotated[int, Meta(ge=50, le=20_000_000)] = 115_200
+    driver: str = "native"
+    kind: str = "accel"
+    rate_hz: Annotated[float, Meta(ge=0.01, le=MAX_RATE_HZ)] | None = None
+    unit: str | None = None
+    columns: tuple[str, ...] | None = None
+    simulated: bool = False
+
+    def __post_init__(self) -> None:
+        for key, known in (("driver", DRIVERS), ("kind", KINDS)):
+            name = getattr(self, key).strip().lower()
+            if name not in known:
+                raise ValueError(f"{key} {name!r} is not one of {', '.join(known)}")
+            msgspec.structs.force_setattr(self, key, name)
+
+    @property
+    def address(self) -> str:
+        """Badges with one address share a link."""
+        return self.serial
+
+
+class MqttConfig(_Table, frozen=True):
+    url: str
+
+    def __post_init__(self) -> None:
+        broker_address(self.url)
+
+
+class RecordConfig(_Table, frozen=True):
+    dir: Location
+
+
+class ModelConfig(_Table, frozen=True):
+    path: Location
+
+
+class HubConfig(_Table, frozen=True):
+    badge: Annotated[tuple[BadgeConfig, ...], Meta(min_length=1, max_length=MAX_BADGES)]
+    name: Name = "hub"
+    model: tuple[ModelConfig, ...] = ()
+    mqtt: MqttConfig | None = None
+    record: RecordConfig | None = None
+    tick_s: Annotated[float, Meta(ge=0.005, le=0.5)] = 0.05
+
+    def __post_init__(self) -> None:
+        groups = self.groups
+        for badge in self.badge:
+            if badge.group not in (None, groups[badge.wearer]):
+                raise ValueError(f"wearer {badge.wearer!r} is in two groups. Give their badges the same one")
+
+    @property
+    def groups(self) -> dict[str, str]:
+        """Each wearer's group."""
+        named = {badge.wearer: badge.group for badge in self.badge if badge.group}
+        return {badge.wearer: named.get(badge.wearer, "default") for badge in self.badge}
+
+
+def broker_address(url: str) -> tuple[str, int]:
+    # The URL stays out of the message, in case it holds a password.
+    wrong = ValueError("a broker's URL must be mqtt://HOST or mqtt://HOST:PORT, with no user or password")
+    try:
+        parts = urlsplit(url.strip())
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        raise wrong from None
+    if parts.scheme != "mqtt" or not host or "@" in parts.netloc:
+        raise wrong
+    return host, port or MQTT_PORT
+
+
+def load_config(path: Path) -> HubConfig:
+    with path.open("rb") as file:
+        content = file.read(MAX_CONFIG_BYTES + 1)
+    if len(content) > MAX_CONFIG_BYTES:
+        raise InputError(f"{path}: a configuration may be at most {MAX_CONFIG_BYTES >> 20} MiB.")
+    try:
+        document = _lower_keys(tomllib.loads(content.decode("utf-8-sig")))
+        for key in ("badge", "model"):  # one [badge] is as clear as one [[badge]]
+            if isinstance(document.get(key), dict):
+                document[key] = [document[key]]
+        return msgspec.convert(document, HubConfig, strict=False)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start} is not UTF-8. Save the file as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        remedy = "Put text in straight quotes, and a path with backslashes in 'single' ones"
+        raise InputError(f"{path}: this is not valid TOML: {error}. {remedy}.") from error
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: {_in_toml_words(str(error))}. See docs/hub.md for the keys.") from error
+
+
+def _lower_keys(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_lower_keys(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    lowered = {key.lower(): _lower_keys(item) for key, item in value.items()}
+    if len(lowered) < len(value):
+        raise msgspec.ValidationError(f"two of the keys {', '.join(value)} differ only in letter case")
+    return lowered
+
+
+def _in_toml_words(message: str) -> str:
+    cause, _, place = message.partition(" - at `$.")
+    cause = cause.replace("Object contains unknown field", "unknown key")
+    cause = cause.replace("Object missing required field", "missing key").replace("`object`", "a table")
+    place = re.sub(
+        r"(\w+)\[(\d+)]", lambda at: f"[[{at[1]}]] number {int(at[2]) + 1}", place.rstrip("`"), count=1
+    )
+    return f"{place.replace('.', ', ')}: {cause}" if place else cause

@@ -1,0 +1,65 @@
+"""Events, and the JSON that subscribers get. edge/schemas describes it."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+_LIFETIME_S = {"speaking": 5.0}
+_DEFAULT_LIFETIME_S = 60.0
+
+
+class Event(msgspec.Struct):
+    """`time_s` is when it was sensed, from the start of the recording. `probability` is that of `label`."""
+
+    number: int
+    wearer: str
+    group: str
+    task: str
+    label: str
+    probability: float
+    time_s: float
+    model: str
+    simulated: bool
+    horizon_s: float | None = None
+    evidence: tuple[str, ...] | None = None
+    # For an outcome, the number of its intention.
+    intention: int | None = None
+
+    @property
+    def lifetime_s(self) -> float:
+        return self.horizon_s or _LIFETIME_S.get(self.task, _DEFAULT_LIFETIME_S)
+
+
+def rfc3339(unix_s: float) -> str:
+    return datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+class EventWriter:
+    """For one pipeline's events. Ids begin with a random token, so that no restart repeats one."""
+
+    def __init__(self, hub: str) -> None:
+        self._hub, self._token = hub, secrets.token_hex(8)
+
+    def document(self, event: Event, sensed_unix_s: float, sent_unix_s: float) -> dict[str, Any]:
+        document = {
+            "id": f"{self._token}-{event.number}",
+            "hub": self._hub,
+            "group": event.group,
+            "wearer": event.wearer,
+            "task": event.task,
+            "label": event.label,
+            "probability": event.probability,
+            "time": rfc3339(sensed_unix_s),
+            "time_s": round(event.time_s, 3),
+            "sent": rfc3339(sent_unix_s),
+            "expires": rfc3339(sensed_unix_s + event.lifetime_s),
+            "model": event.model,
+            "simulated": event.simulated,
+        }
+        if event.evidence is not None:
+            document |= {"horizon_s": event.horizon_s, "evidence": event.evidence}
+        if event.intention is not None:
+            document["intention_id"] = f"{self._token}-{event.intention}"
+        return document

@@ -1,0 +1,161 @@
+"""One input of one model, for every wearer: samples in, frames on the hop grid out."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_protocol.signals import Bools, Floats, Ints
+from recordings.arrivals import Opened, Samples
+
+from .card import Input
+from .fit import stream_misfit
+from .front_ends import FRONT_ENDS
+from .front_ends.base import Hops
+from .history import History
+from .resampling import GapFiller, Resampler, Runs, millihertz, regrid, spans
+
+# A frame that is older than this does not stand for the present.
+STALE_AFTER_S = 1.0
+_LOOK_BACK_S = 3.0  # how far one stream may trail another and still be matched with it
+
+Encode = Callable[[Floats], NDArray[Any]]
+
+
+class Framed(NamedTuple):
+    """Hops whose window is full, where their frames lie, and whether each is the first of its run."""
+
+    hops: Hops
+    position: Ints
+    fresh: Bools
+
+
+def _by_row(row: Ints, time_s: Floats | float) -> NDArray[np.complex128]:
+    """Complex numbers sort by real part and then imaginary, so one search finds a time within a row."""
+    keys = row.astype(np.complex128)
+    keys.imag = time_s
+    return keys
+
+
+class Feed:
+    def __init__(
+        self, spec: Input, hop_s: float, group_of_row: Ints, encode: Encode, *, searchable: bool = False
+    ) -> None:
+        """Only a `searchable` feed keeps the times that `newest` needs."""
+        rows = len(group_of_row)
+        self.spec, self._encode = spec, encode
+        self._front_end = FRONT_ENDS[spec.front_end](spec, hop_s, group_of_row)
+        self._rate_mhz, self._hop_mhz = millihertz(spec.rate_hz), millihertz(1 / hop_s)
+        self._full_at_age = max(round(spec.window_s * spec.rate_hz) - 1, 0)
+        self.sources: dict[int, Opened] = {}
+        self._row_of_stream = np.full(1, -1)
+        self._source_mhz = np.zeros(rows, np.int64)
+        self.inferred = np.zeros(rows, bool)
+        self._gaps = GapFiller(rows, spec.channels)
+        self._resamplers: dict[int, Resampler] = {}
+        self._samples = History(rows, self._front_end.span, (spec.channels,), self._front_end.sample_type)
+        keep = spec.frames + (round(_LOOK_BACK_S / hop_s) if searchable else 0)
+        self.blank = encode(np.zeros(self._front_end.features))
+        self.frames = History(rows, keep, self.blank.shape, self.blank.dtype)
+        self.searchable = searchable
+        if searchable:
+            self.ages = History(rows, keep, (), np.int64)
+            self.frames_so_far = np.zeros(rows, np.int64)
+            self._times, self._arrivals = (History(rows, keep, (), np.complex128) for _ in range(2))
+            self._times.items[:] = self._arrivals.items[:] = _by_row(np.arange(rows).repeat(keep), -np.inf)
+
+    def open(self, opened: Opened, row: int, *, usable: bool = True) -> None:
+        """A wearer's first fitting stream feeds their row, except that a sensed one beats an inferred one."""
+        if opened.stream + 1 >= len(self._row_of_stream):  # the last entry stands for all unknown streams
+            self._row_of_stream = np.append(self._row_of_stream, np.full(opened.stream + 2, -1))
+        self.sources.pop(int(self._row_of_stream[opened.stream]), None)
+        self._row_of_stream[opened.stream] = -1
+        if not usable or stream_misfit(self.spec, opened.signal):
+            return
+        if rival := self.sources.get(row):
+            if opened.inferred or not rival.inferred:
+                return
+            self._row_of_stream[rival.stream] = -1
+        self.sources[row], self._row_of_stream[opened.stream] = opened, row
+        self.inferred[row] = opened.inferred
+        self._source_mhz[row] = source_mhz = millihertz(opened.signal.rate_hz)
+        self._gaps.restart(row, opened.signal.rate_hz)
+        if source_mhz not in self._resamplers:
+            self._resamplers[source_mhz] = Resampler(
+                len(self.inferred),
+                self.spec.channels,
+                source_mhz,
+                self._rate_mhz,
+                state=self.spec.kind == "voice",
+            )
+
+    def push(self, samples: Samples) -> Framed | None:
+        row = self._row_of_stream.take(samples.stream, mode="clip")
+        order = row.argsort(kind="stable")
+        row = row[order]
+        unrouted = row.searchsorted(0)
+        if unrouted == len(row):
+            return None
+        columns: list[Any] = [column.take(order[unrouted:], axis=0) for column in samples[1:]]
+        index, time_s, arrival_s, values = columns
+        if self.spec.kind == "voice":
+            values = (values >= 0.5).astype(np.float32)
+        runs = self._resample(self._gaps.push(row[unrouted:], index, time_s, arrival_s, values))
+        sample_position = self._samples.append(runs.row, runs.values)
+        source, hop_index, _ = regrid(runs, self._rate_mhz, self._hop_mhz)
+        if not len(source):
+            return None
+        row, last_index = runs.row[source], runs.index[source]
+        age = last_index - runs.first[source]
+        hops = Hops(row, hop_index, age, runs.time_s[source], runs.arrival_s[source], self.inferred[row])
+        position = self._frame(hops, sample_position[source])
+        samples_since_last_hop = last_index - (hop_index - 1) * self._rate_mhz // self._hop_mhz
+        fresh = age - samples_since_last_hop < self._full_at_age
+        full = (age >= self._full_at_age).nonzero()[0]
+        if len(full) == len(age):
+            return Framed(hops, position, fresh)
+        return Framed(hops.take(full), position[full], fresh[full]) if len(full) else None
+
+    def windows(self, position: Ints) -> NDArray[Any]:
+        """(len(position), frames, features)"""
+        return self.frames.windows(position, self.spec.frames)
+
+    def newest(self, row: Ints, time_s: Floats, arrival_s: Floats) -> tuple[Ints, Floats]:
+        """The position of each row's last full window by that time and that arrival, and how old it is.
+
+        Where there is none, its age is infinite.
+        """
+        sensed = self._times.items.searchsorted(_by_row(row, time_s), "right")
+        arrived = self._arrivals.items.searchsorted(_by_row(row, arrival_s), "right")
+        oldest = self.frames.bounds[row] + (self.spec.frames - 1)
+        position = np.minimum(sensed, arrived) - 1
+        found = (position >= oldest) & (self.ages.items[position] >= self._full_at_age)
+        position = np.maximum(position, oldest)
+        return position, np.where(found, time_s - self._times.items.imag[position], np.inf)
+
+    def is_flowing(self, row: Ints, arrival_s: Floats) -> Bools:
+        """Whether a full window had arrived for each row shortly before."""
+        position, age_s = self.newest(row, np.full(len(row), np.finfo(float).max), arrival_s)
+        return np.isfinite(age_s) & (arrival_s - self._arrivals.items.imag[position] <= STALE_AFTER_S)
+
+    def _resample(self, runs: Runs) -> Runs:
+        if len(self._resamplers) == 1:
+            return next(iter(self._resamplers.values())).push(runs)
+        source_mhz = self._source_mhz[runs.row]
+        parts = [
+            self._resamplers[rate].push(runs.take((source_mhz == rate).nonzero()[0]))
+            for rate in np.unique(source_mhz).tolist()
+        ]
+        joined = Runs._make(np.concatenate(column) for column in zip(*parts, strict=True))
+        return joined.take(joined.row.argsort(kind="stable"))
+
+    def _frame(self, hops: Hops, sample_position: Ints) -> Ints:
+        front_end = self._front_end
+        samples = spans(self._samples, sample_position, front_end.span, hops.age, hold=front_end.holds_first)
+        if self.searchable:
+            self.ages.append(hops.row, hops.age)
+            self._times.append(hops.row, _by_row(hops.row, hops.time_s))
+            self._arrivals.append(hops.row, _by_row(hops.row, hops.arrival_s))
+            self.frames_so_far += np.bincount(hops.row, minlength=len(self.frames_so_far))
+        return self.frames.append(hops.row, self._encode(front_end.frames(samples, hops)))

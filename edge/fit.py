@@ -1,0 +1,104 @@
+"""Whether a model may run on what a wearer has. A model runs only on what it was made for."""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import Signal
+from recordings.arrivals import Opened
+
+from .card import Card, Input
+
+log = logging.getLogger(__name__)
+
+# Real sensors run a few percent off their nominal rate.
+RATE_TOLERANCE = 0.95
+
+
+class Misfit(NamedTuple):
+    reason: str
+    # The wearer has a stream of the right kind, so it was surely meant for this model.
+    meant: bool
+
+
+def stream_misfit(spec: Input, signal: Signal) -> str | None:
+    if signal.kind != spec.kind:
+        return f"it is {signal.kind}"
+    if len(signal.channels) != spec.channels:
+        return f"it has {len(signal.channels)} channels, and the model takes {spec.channels}"
+    if signal.unit != spec.unit and spec.kind != "voice":
+        return f"it is in {signal.unit or 'no unit'}, and the model takes {spec.unit or 'no unit'}"
+    if signal.rate_hz < spec.rate_hz * RATE_TOLERANCE:
+        return f"it runs at {signal.rate_hz:g} Hz, and the model needs {spec.rate_hz:g} Hz or more"
+    return None
+
+
+def may_use(card: Card, stream: Opened) -> bool:
+    return stream.simulated or not card.training.simulated
+
+
+def misfit(card: Card, streams: Sequence[Opened], cards: Sequence[Card] = ()) -> Misfit | None:
+    """Why a model cannot score the wearer of these streams, when it runs beside `cards`."""
+    kinds = [spec.kind for spec in card.inputs]
+    if card.task == "intention" and "voice" in kinds:
+        speaking = (other for other in cards if other.task == "speaking")
+        if any(not misfit(other, streams) for other in speaking) and all(may_use(card, s) for s in streams):
+            return None
+    reasons = []
+    for spec in card.inputs:
+        for stream in (stream for stream in streams if stream.signal.kind == spec.kind):
+            if not may_use(card, stream):
+                reasons.append("it was trained on simulated signals, and these are real. Train on real ones")
+            elif reason := stream_misfit(spec, stream.signal):
+                reasons.append(f"the {spec.kind} stream does not suit: {reason}. Change one or the other")
+            else:
+                return None
+    if reasons:
+        return Misfit(reasons[0], meant=True)
+    present = ", ".join(dict.fromkeys(stream.signal.kind for stream in streams)) or "nothing"
+    remedy = "Add a speaking model to infer it" if "voice" in kinds else "Choose another model"
+    return Misfit(f"it reads {' or '.join(kinds)}, but there is only {present}. {remedy}", meant=False)
+
+
+def _has_own_voice(card: Card, streams: Sequence[Opened]) -> bool:
+    """A wearer whose badge reports voice activity loses nothing if a speaking model does not fit."""
+    return card.task == "speaking" and any(stream.signal.kind == "voice" for stream in streams)
+
+
+class FitCheck:
+    """Follows wearers' streams as they become known, and says once where a model does not fit."""
+
+    def __init__(self, cards: Sequence[Card]) -> None:
+        self._cards = cards
+        self._streams: dict[str, dict[int, Opened]] = {}
+        self._told: set[str] = set()
+
+    def add(self, openings: Sequence[Opened], place: str = "") -> None:
+        for opened in openings:
+            wearer = f"{place}{': ' if place else ''}wearer {opened.wearer!r}"
+            self._streams.setdefault(wearer, {})[opened.stream] = opened
+
+    def verify(self, *, complete: bool, strict: bool) -> None:
+        """Raises InputError if a model fits nobody once all is known or, if `strict`, if it does not
+        fit a stream that was meant for it. Anything less is a warning."""
+        warnings = []
+        for card in self._cards:
+            fits_someone, faults = False, []
+            for wearer, by_number in self._streams.items():
+                streams = list(by_number.values())
+                if not (fault := misfit(card, streams, self._cards)):
+                    fits_someone = True
+                    continue
+                message = f"{wearer}: the model {card.name!r} cannot run: {fault.reason}."
+                faults.append((not fault.meant, message))
+                if strict and fault.meant:
+                    raise InputError(message)
+                if (fault.meant or complete) and not _has_own_voice(card, streams):
+                    warnings.append(message)
+            if complete and faults and not fits_someone:
+                raise InputError(min(faults)[1])
+        for message in warnings:
+            if message not in self._told:
+                self._told.add(message)
+                log.warning("%s", message)

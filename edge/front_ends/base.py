@@ -1,0 +1,44 @@
+"""What a front end is."""
+
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from firmware_protocol.signals import Bools, Floats, Ints
+
+from ..card import Input
+
+
+class Hops(NamedTuple):
+    """Points on the hop grid, sorted by row. `age` counts the samples before each one in its run."""
+
+    row: Ints
+    index: Ints  # type: ignore[assignment]
+    age: Ints
+    time_s: Floats
+    arrival_s: Floats
+    inferred: Bools
+
+    def take(self, which: Ints) -> "Hops":
+        return Hops._make([column[which] for column in self])
+
+
+class FrontEnd:
+    """Turns the span of samples that ends at a hop into one frame.
+
+    Stored models name their front end, so what a released one computes must never change. Working in
+    float64 keeps the rounding of one batch size or another from reaching the int8 frames.
+    """
+
+    # Whether the time before a run began reads as its first sample, or else as zero.
+    holds_first: ClassVar[bool] = True
+    sample_type: ClassVar[DTypeLike] = np.float64
+    features: int
+
+    def __init__(self, spec: Input, hop_s: float, group_of_row: Ints) -> None:
+        self.span = max(round(spec.span_s * spec.rate_hz), 1)
+
+    def frames(self, spans: Floats, hops: Hops) -> Floats:
+        """(hops, span, channels) to (hops, features)"""
+        raise NotImplementedError

@@ -1,0 +1,151 @@
+"""The live hub: once a tick it reads the links, advances the pipeline and publishes."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from firmware_protocol.driver import Chunk
+from firmware_protocol.errors import InputError
+from firmware_protocol.frames import MAX_STREAMS
+from recordings.arrivals import Opened
+
+from .config import MQTT_PORT, HubConfig, load_config
+from .events import EventWriter
+from .fit import FitCheck
+from .ingest import Ingest, Tick
+from .links.serial_ports import SerialPorts
+from .model import Model
+from .mqtt.publisher import Publisher, hub_status
+from .pipeline import Pipeline, Results
+from .status import WearerStatus
+
+log = logging.getLogger(__name__)
+
+PROBE_EVERY_S = 10.0
+# A port may come late, but if not one has opened by then, the configuration is surely wrong.
+GIVE_UP_AFTER_S = 10.0
+_FIT_CHECK_EVERY_S = 1.0
+
+
+class Hub:
+    def __init__(self, config: HubConfig, folder: Path = Path(), *, speed: float = 1.0) -> None:
+        """Paths are relative to `folder`. `speed` runs the hub's clock fast, to match a simulator's."""
+        self._config, self._speed = config, speed
+        self._started_s = time.monotonic()
+        self.models = [Model.load(model.path, folder) for model in config.model]
+        self.ingest = Ingest(config.badge)
+        self._pipeline = Pipeline(self.models, config.groups)
+        self._fit = FitCheck([model.card for model in self.models])
+        self._described: set[int] = set()
+        self._note_streams(self.ingest.declared)
+        self._verify_fit(strict=True)
+        self._status = WearerStatus(config.badge, self.ingest)
+        self._writer = EventWriter(config.name)
+        self._next_probe_s = self._fit_check_due_s = float("inf")
+
+    @classmethod
+    def from_file(cls, path: Path) -> "Hub":
+        config = load_config(path)
+        try:
+            return cls(config, path.parent)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+
+    def now_s(self) -> float:
+        """Seconds since the hub started. Steps in the wall clock do not touch it."""
+        return (time.monotonic() - self._started_s) * self._speed
+
+    def run(self, stop: threading.Event, on_ready: Callable[[str], None] | None = None) -> None:
+        """Until `stop` is set. `on_ready` is given the broker's URL."""
+        with ExitStack() as stack:
+            url = self._config.mqtt.url if self._config.mqtt else self._start_broker(stack)
+            self._publisher = Publisher(url, self._config.name, hub_status(self.models), self.now_s)
+            stack.callback(self._publisher.close)
+            self._ports = SerialPorts(dict(enumerate(self.ingest.links)), self.now_s)
+            stack.callback(self._ports.close)
+            stack.callback(self._sign_off)
+            if on_ready:
+                on_ready(url)
+            self._loop(stop)
+
+    @staticmethod
+    def _start_broker(stack: ExitStack) -> str:
+        from .mqtt.embedded import embedded_broker
+
+        url = stack.enter_context(embedded_broker(MQTT_PORT))
+        log.info("The embedded broker is at %s.", url)
+        return url
+
+    def _loop(self, stop: threading.Event) -> None:
+        tick_s, due_s = self._config.tick_s, self.now_s()
+        give_up_s = time.monotonic() + GIVE_UP_AFTER_S
+        while not stop.is_set():
+            due_s = max(due_s + tick_s, self.now_s())
+            chunks = self._listen(due_s) if self._greet_and_probe() else self._sleep_then_read(due_s)
+            self._act_on(self.ingest.take(chunks, self.now_s()))
+            if not self._ports.ever_opened and time.monotonic() > give_up_s:
+                raise InputError(f"Stopping, since no port opened in {GIVE_UP_AFTER_S:g} s.")
+
+    def _greet_and_probe(self) -> bool:
+        """Says whether answers to time probes are on their way."""
+        links: Sequence[int] = self._ports.reopen()
+        for link in links:
+            for send in self.ingest.opened(link, self.now_s()):
+                self._ports.write(*send)
+        if self.now_s() >= self._next_probe_s:
+            self._next_probe_s = self.now_s() + PROBE_EVERY_S
+            links = range(len(self.ingest.links))
+        probed = False
+        for link in links:
+            if probe := self.ingest.probe(link, self.now_s()):
+                self._ports.write(link, probe)
+                probed = True
+        return probed
+
+    def _sleep_then_read(self, until_s: float) -> list[Chunk]:
+        time.sleep(max(until_s - self.now_s(), 0) / self._speed)
+        return self._ports.read()
+
+    def _listen(self, until_s: float) -> list[Chunk]:
+        """Waking for each arrival costs CPU, but a probe's answer is worth only as much as its stamp."""
+        chunks = self._ports.read()
+        while (left_s := until_s - self.now_s()) > 0:
+            chunks += self._ports.read(left_s / self._speed)
+        return chunks
+
+    def _act_on(self, tick: Tick) -> None:
+        for send in tick.sends:
+            self._ports.write(*send)
+        if openings := [entry for entry in tick.entries if isinstance(entry, Opened)]:
+            self._note_streams(openings)
+            self._next_probe_s = min(self._next_probe_s, tick.now_s + _FIT_CHECK_EVERY_S)
+            self._fit_check_due_s = min(self._fit_check_due_s, tick.now_s + _FIT_CHECK_EVERY_S)
+        if tick.now_s >= self._fit_check_due_s:
+            self._fit_check_due_s = float("inf")
+            self._verify_fit(strict=False)
+        self._publish(self._pipeline.advance(tick.step()), tick.now_s)
+        self._publisher.service()
+
+    def _note_streams(self, openings: list[Opened]) -> None:
+        self._fit.add(openings)
+        self._described.update(opened.stream // MAX_STREAMS for opened in openings)
+
+    def _verify_fit(self, *, strict: bool) -> None:
+        self._fit.verify(complete=len(self._described) == len(self._config.badge), strict=strict)
+
+    def _publish(self, results: Results, now_s: float) -> None:
+        unix_s = time.time()
+        for event in results.events:
+            sensed_unix_s = unix_s - max(self.now_s() - event.time_s, 0) / self._speed
+            document = self._writer.document(event, sensed_unix_s, unix_s)
+            self._publisher.send(document, event.time_s + event.lifetime_s * self._speed)
+        for wearer, status in self._status.changes(results.events, now_s):
+            self._publisher.set_wearer_status(wearer, status)
+
+    def _sign_off(self) -> None:
+        self._publish(self._pipeline.finish(), self.now_s())
+        for wearer, status in self._status.farewells():
+            self._publisher.set_wearer_status(wearer, status)

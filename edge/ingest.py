@@ -1,0 +1,174 @@
+"""Bytes from links to samples on the hub's clock. No I/O: the hub hands it both bytes and time."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from firmware_protocol.driver import (
+    BadgeSettings,
+    Battery,
+    Chunk,
+    Described,
+    Discarded,
+    Driver,
+    Packets,
+    ProbeAnswered,
+    Report,
+    Send,
+)
+from firmware_protocol.drivers import DRIVERS
+from firmware_protocol.errors import InputError
+from firmware_protocol.frames import MAX_STREAMS
+from recordings.arrivals import Opened, Stamped, Step
+
+from . import clocks
+from .config import BadgeConfig
+from .health import Health
+
+log = logging.getLogger(__name__)
+
+# Boards print a few lines as they boot, and a port opens in mid-frame. That is worth no warning.
+_WARN_AT_DISCARDS = 10
+
+
+class Tick(NamedTuple):
+    """What one tick brought, in order, and what the drivers want written."""
+
+    entries: list[Opened | Stamped | ProbeAnswered | Battery]
+    sends: list[Send]
+    now_s: float
+
+    def step(self) -> Step:
+        arrivals = (entry for entry in self.entries if isinstance(entry, Opened | Stamped))
+        return Step(
+            [entry.samples() if isinstance(entry, Stamped) else entry for entry in arrivals], self.now_s
+        )
+
+
+class Ingest:
+    def __init__(self, badges: Sequence[BadgeConfig]) -> None:
+        self._badges = badges
+        on_link = defaultdict(list)
+        for number, badge in enumerate(badges):
+            on_link[badge.address].append(number)
+        # A link is numbered by its place here, and set up as its first badge says.
+        self.links = [badges[numbers[0]] for numbers in on_link.values()]
+        self._drivers = {name: DRIVERS[name]() for name in dict.fromkeys(link.driver for link in self.links)}
+        self._driver_of_link: list[Driver] = [self._drivers[link.driver] for link in self.links]
+        # The streams that are known from the configuration alone.
+        self.declared = [
+            opened
+            for link, numbers in enumerate(on_link.values())
+            for described in self._attach(link, numbers)
+            for opened in self._openings(described)
+        ]
+        self.clocks, self.health = clocks.Clocks(len(badges)), Health(len(badges))
+        self.discards: Counter[tuple[int, str]] = Counter()
+        self._period_s = np.zeros(len(badges) * MAX_STREAMS)
+        self._latest_s = np.full(len(badges) * MAX_STREAMS, -np.inf)
+        self._period_ends_s = 0.0
+        self._unsent: list[Report] = []
+
+    def opened(self, link: int, now_s: float) -> list[Send]:
+        reports = self._driver_of_link[link].opened(link, now_s)
+        self._unsent += [report for report in reports if not isinstance(report, Send)]
+        return [report for report in reports if isinstance(report, Send)]
+
+    def probe(self, link: int, now_s: float) -> bytes:
+        return self._driver_of_link[link].probe(link, now_s)
+
+    def take(self, chunks: Sequence[Chunk], now_s: float) -> Tick:
+        tick = Tick([], [], now_s)
+        answers: list[ProbeAnswered] = []
+        for report in self._decode(chunks):
+            if isinstance(report, ProbeAnswered):
+                answers.append(report)
+                tick.entries.append(report)
+            elif isinstance(report, Packets):
+                self._learn_from(answers)
+                self.health.heard(report, now_s)
+                tick.entries.append(self._stamp(report, now_s))
+            elif isinstance(report, Described):
+                answers = [answer for answer in answers if answer.badge != report.badge]
+                tick.entries.extend(self._begin(report))
+            elif isinstance(report, Battery):
+                self.health.battery[report.badge] = report.percent
+                tick.entries.append(report)
+            elif isinstance(report, Send):
+                tick.sends.append(report)
+            else:
+                self._count(report)
+        self._learn_from(answers)
+        if now_s >= self._period_ends_s:
+            self.clocks.close_period()
+            self._period_ends_s = now_s + clocks.PERIOD_S
+        return tick
+
+    def _attach(self, link: int, numbers: list[int]) -> list[Described]:
+        badges = [self._badges[number] for number in numbers]
+        settings = [
+            BadgeSettings(number, *(getattr(badge, key) for key in BadgeSettings._fields[1:]))
+            for number, badge in zip(numbers, badges, strict=True)
+        ]
+        try:
+            if len({(badge.driver, badge.baud) for badge in badges}) > 1:
+                raise InputError("its badges differ in driver or baud, so make them agree")
+            return self._driver_of_link[link].attach(link, settings)
+        except InputError as error:
+            raise InputError(
+                f"[[badge]] number {numbers[-1] + 1}, on {badges[0].address}: {error}."
+            ) from None
+
+    def _decode(self, chunks: Sequence[Chunk]) -> list[Report]:
+        reports, self._unsent = self._unsent, []
+        for driver in self._drivers.values():
+            if len(self._drivers) == 1:
+                reports += driver.decode(chunks)
+            else:
+                reports += driver.decode([c for c in chunks if self._driver_of_link[c[0]] is driver])
+        return reports
+
+    def _openings(self, described: Described) -> list[Opened]:
+        wearer, first_stream = self._badges[described.badge].wearer, described.badge * MAX_STREAMS
+        return [
+            Opened(stream, wearer, signal, described.simulated)
+            for stream, signal in enumerate(described.signals, first_stream)
+        ]
+
+    def _begin(self, described: Described) -> list[Opened]:
+        self.clocks.restart(described.badge)
+        self.health.described(described)
+        openings = self._openings(described)
+        for opened in openings:
+            self._period_s[opened.stream] = 1 / opened.signal.rate_hz
+        return openings
+
+    def _learn_from(self, answers: list[ProbeAnswered]) -> None:
+        if answers:
+            self.clocks.probed(*map(np.array, zip(*answers, strict=True)))
+            answers.clear()
+
+    def _stamp(self, packets: Packets, now_s: float) -> Stamped:
+        """A stream's time never runs backwards, whatever its badge's clock or the fit does."""
+        stream = packets.stream
+        arrival_s = np.full(len(stream), now_s)
+        end_s = self.clocks.stamp(stream // MAX_STREAMS, packets.badge_time_s, arrival_s)
+        not_before_s = self._latest_s[stream]
+        if np.bincount(stream).max() > 1:
+            order = stream.argsort(kind="stable")
+            running = np.maximum.accumulate(stream[order] + 1j * end_s[order])
+            follows = running.real[1:] == running.real[:-1]
+            later = order[1:][follows]
+            not_before_s[later] = np.maximum(not_before_s[later], running.imag[:-1][follows])
+        start_s = np.maximum(end_s - (packets.length - 1) * self._period_s[stream], not_before_s)
+        self._latest_s[stream] = end_s = np.maximum(end_s, not_before_s)
+        return Stamped(packets, start_s, end_s, arrival_s)
+
+    def _count(self, discarded: Discarded) -> None:
+        link, reason, remedy = discarded
+        self.discards[link, reason] += 1
+        if self.discards[link, reason] == _WARN_AT_DISCARDS:
+            log.warning("%s: input is being discarded: %s. %s", self.links[link].address, reason, remedy)

@@ -1,0 +1,1 @@
+"""Links: they move bytes, reopen by themselves, and never make the hub wait."""

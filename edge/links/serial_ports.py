@@ -1,0 +1,129 @@
+"""Serial links.
+
+pyserial only opens and configures a port. Its own reads use select(), which fails past descriptor
+1023, and it holds five descriptors a port, so we keep one duplicate and close the rest.
+"""
+
+import logging
+import os
+import selectors
+import termios
+from collections.abc import Callable, Mapping
+
+import serial
+
+from firmware_protocol.driver import Chunk
+
+from ..config import BadgeConfig
+from ..descriptors import allow_descriptors
+
+log = logging.getLogger(__name__)
+
+REOPEN_EVERY_S = 0.5
+# A terminal hands over at most this much to one read. Below it, Python allocates with no system call.
+_READ_BYTES = 4095
+# What a link may bring in one tick: 1.3 MB/s by default. A flood past it waits in the port's buffer.
+_MOST_READS = 16
+
+
+class SerialPorts:
+    def __init__(self, links: Mapping[int, BadgeConfig], clock: Callable[[], float]) -> None:
+        allow_descriptors(len(links))
+        self._links, self._clock = links, clock
+        self._selector = selectors.DefaultSelector()
+        self._descriptors: dict[int, int] = {}
+        self._warned: set[int] = set()
+        self._next_try_s = -float("inf")
+        self.ever_opened = False
+
+    def reopen(self) -> list[int]:
+        """The links that have just opened."""
+        if len(self._descriptors) == len(self._links) or self._clock() < self._next_try_s:
+            return []
+        self._next_try_s = self._clock() + REOPEN_EVERY_S
+        return [link for link in self._links if link not in self._descriptors and self._open(link)]
+
+    def read(self, wait_s: float = 0) -> list[Chunk]:
+        chunks = []
+        ready = self._selector.select(wait_s)
+        now_s = self._clock()
+        for key, _ in ready:
+            try:
+                data = os.read(key.fd, _READ_BYTES)
+                if len(data) == _READ_BYTES:
+                    data += _read_backlog(key.fd)
+            except BlockingIOError:
+                continue
+            except OSError:
+                data = b""
+            if data:
+                chunks.append((key.data, data, now_s))
+            else:  # readable yet empty is how an unplugged port looks
+                self._drop(key.data)
+                self._warn(key.data, "the port has gone. Check its cable")
+        return chunks
+
+    def write(self, link: int, data: bytes) -> None:
+        """What a full or broken port will not take is dropped. The drivers ask again."""
+        if link in self._descriptors:
+            try:
+                os.write(self._descriptors[link], data)
+            except OSError as error:
+                log.debug("%s: a write failed: %s", self._links[link].address, error)
+
+    def close(self) -> None:
+        for link in list(self._descriptors):
+            self._drop(link)
+        self._selector.close()
+
+    def _open(self, link: int) -> bool:
+        badge = self._links[link]
+        try:
+            with serial.Serial(badge.serial, badge.baud, timeout=0, exclusive=True) as port:
+                self._descriptors[link] = os.dup(port.fileno())
+        except (OSError, termios.error, ValueError) as error:
+            self._warn(link, _explain(error))
+            return False
+        self._selector.register(self._descriptors[link], selectors.EVENT_READ, link)
+        self.ever_opened = True
+        if link in self._warned:
+            self._warned.remove(link)
+            log.info("%s: open again.", badge.address)
+        return True
+
+    def _drop(self, link: int) -> None:
+        descriptor = self._descriptors.pop(link)
+        self._selector.unregister(descriptor)
+        os.close(descriptor)
+
+    def _warn(self, link: int, cause: str) -> None:
+        if link not in self._warned:
+            self._warned.add(link)
+            badge = self._links[link]
+            log.warning("%s (wearer %r): %s. The hub keeps trying.", badge.address, badge.wearer, cause)
+
+
+def _read_backlog(descriptor: int) -> bytes:
+    backlog = b""
+    for _ in range(_MOST_READS - 1):
+        try:
+            data = os.read(descriptor, _READ_BYTES)
+        except OSError:  # the next tick finds out whether the port has gone
+            break
+        backlog += data
+        if not data:
+            break
+    return backlog
+
+
+def _explain(error: Exception) -> str:
+    match error.__context__:
+        case FileNotFoundError():
+            return "there is no such port. Plug the badge in, or correct `serial`"
+        case PermissionError():
+            return "permission is denied. Add this user to the port's group, usually dialout"
+        case BlockingIOError():
+            return "another program has the port. Close that program"
+        case termios.error():
+            return "this is not a serial port. Correct `serial`"
+    return f"the port cannot be opened: {error}"

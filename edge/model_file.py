@@ -1,0 +1,108 @@
+"""A model on disk: one .tflite file with its card in the metadata, sealed by a hash."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import flatbuffers
+import msgspec
+from ai_edge_litert import schema_py_generated as schema
+
+from firmware_protocol.errors import InputError
+
+from .card import CARD_FORMAT, UNSEALED, Card
+
+BUNDLED = Path(__file__).parent / "models"
+MAX_MODEL_BYTES = 1 << 30
+_CARD_NAME = b"turncue_card"
+_IDENTIFIER = b"TFL3"
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+    sha256: str
+
+
+def is_model(name: str) -> bool:
+    path = Path(name)
+    if not path.is_file():
+        return path.suffix.lower() == ".tflite" or (not path.exists() and name in _bundled())
+    with path.open("rb") as file:
+        return path.suffix.lower() == ".tflite" or file.read(8)[4:] == _IDENTIFIER
+
+
+def locate(name: str | Path, folder: Path = Path()) -> Path:
+    """A file, relative to `folder`, or else the bundled model of that name."""
+    path, bundled = folder / name, _bundled()
+    if path.is_file():
+        return path
+    if str(name) in bundled:
+        return bundled[str(name)]
+    raise InputError(f"{path}: no such model. Give a .tflite file, or one of: {', '.join(bundled)}.")
+
+
+def read(path: Path) -> tuple[bytes, Card]:
+    remedy = "Copy it again, or make it with `turncue export`."
+    if path.stat().st_size > MAX_MODEL_BYTES:
+        raise InputError(f"{path}: a model may be at most {MAX_MODEL_BYTES >> 20} MiB.")
+    content = path.read_bytes()
+    if content[4:8] != _IDENTIFIER:
+        raise InputError(f"{path}: this is not a TFLite model, or it is damaged. {remedy}")
+    try:
+        text = _card_text(content)
+        versioned = text and msgspec.json.decode(text, type=_Versioned)
+    except Exception as error:  # damaged offsets fail in many ways, and the hash has not been checked yet
+        raise InputError(f"{path}: the model is damaged. {remedy}") from error
+    if not text or not versioned:
+        raise InputError(f"{path}: the model has no turncue card, so its inputs are unknown. {remedy}")
+    if _digest(content.replace(versioned.sha256.encode() or b"?", UNSEALED.encode())) != versioned.sha256:
+        raise InputError(f"{path}: the model is damaged: it does not match the hash on its card. {remedy}")
+    if versioned.format > CARD_FORMAT:
+        raise InputError(f"{path}: its card has format {versioned.format}, from a newer turncue. Upgrade.")
+    try:
+        return content, msgspec.json.decode(text, type=Card)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: its card is wrong: {error}. {remedy}") from error
+
+
+def with_card(content: bytes, card: Card) -> bytes:
+    """The model with this card, in place of any that it had."""
+    model = schema.ModelT.InitFromPackedBuf(content, 0)
+    model.metadata = model.metadata or []
+    entry = next((entry for entry in model.metadata if entry.name == _CARD_NAME), None)
+    if entry is None:
+        entry = schema.MetadataT()
+        entry.name, entry.buffer = _CARD_NAME, len(model.buffers)
+        model.metadata.append(entry)
+        model.buffers.append(schema.BufferT())
+    text = msgspec.json.encode(msgspec.structs.replace(card, sha256=UNSEALED))
+    model.buffers[entry.buffer].data = list(text)
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), _IDENTIFIER)
+    unsealed = bytes(builder.Output())
+    sealed_text = msgspec.json.encode(msgspec.structs.replace(card, sha256=_digest(unsealed)))
+    return unsealed.replace(text, sealed_text)
+
+
+def write(path: Path, content: bytes) -> None:
+    """A hub that loads the file meanwhile gets the old model or the new one, never half of each."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft.write_bytes(content)
+    draft.replace(path)
+
+
+def _bundled() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUNDLED.glob("*.tflite"))}
+
+
+def _card_text(content: bytes) -> bytes | None:
+    model = schema.Model.GetRootAs(content)
+    for entry in map(model.Metadata, range(model.MetadataLength())):
+        if entry.Name() == _CARD_NAME:
+            return model.Buffers(entry.Buffer()).DataAsNumpy().tobytes()
+    return None
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,158 @@
+"""Streams onto a model's sample grid, by sample count and rate alone.
+
+Output `m` lies at source position `m * source rate / target rate`, and uses no later sample. Rates
+are whole millihertz, so that the grid is exact however long a stream runs.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from firmware_protocol.signals import Floats, Ints
+
+from .history import History
+
+# A shorter gap is filled with the last value. A longer one ends the run, and no window spans it.
+LONGEST_FILLED_GAP_S = 0.25
+
+_FILTER_PERIODS = 24  # of the slower rate
+_PASSBAND = 0.95  # share of the slower Nyquist frequency at which half the amplitude is left
+_KAISER_BETA = 6.0  # some 60 dB down in the stop band
+_KERNEL_POINTS_A_PERIOD = 64
+_PHASES = 64
+
+
+class Runs(NamedTuple):
+    """Samples sorted by row. `first` is the index at which each sample's unbroken run began."""
+
+    row: Ints
+    index: Ints  # type: ignore[assignment]
+    first: Ints
+    time_s: Floats
+    arrival_s: Floats
+    values: Floats
+
+    def take(self, which: Ints) -> "Runs":
+        return Runs._make([column.take(which, axis=0) for column in self])
+
+
+def millihertz(rate_hz: float) -> int:
+    return max(round(rate_hz * 1000), 1)
+
+
+def regrid(runs: Runs, source_mhz: int, target_mhz: int) -> tuple[Ints, Ints, Ints]:
+    """For each target point: the position of the last source sample before it, its index, and its run's."""
+
+    def first_at_or_after(index: Ints) -> Ints:
+        return (index * target_mhz + (source_mhz - 1)) // source_mhz
+
+    start = first_at_or_after(runs.index)
+    points = first_at_or_after(runs.index + 1) - start
+    source = np.arange(len(start)).repeat(points)
+    index = start[source]
+    if target_mhz > source_mhz:
+        index += np.arange(len(source)) - source.searchsorted(source)
+    return source, index, first_at_or_after(runs.first[source])
+
+
+def spans(history: History, last: Ints, length: int, age: Ints, *, hold: bool = True) -> Floats:
+    """Windows in which whatever precedes the run is its first sample, or else zero."""
+    windows = history.windows(last, length)
+    young = (age < length - 1).nonzero()[0]
+    if len(young):
+        before = np.arange(length) < length - 1 - age[young, None]
+        padding = history.items[last[young] - age[young]][:, None] if hold else 0
+        windows[young] = np.where(before[:, :, None], padding, windows[young])
+    return windows
+
+
+class GapFiller:
+    """Finds where runs break, and fills the short gaps within them."""
+
+    def __init__(self, rows: int, channels: int) -> None:
+        self._last_index = np.zeros(rows, np.int64)
+        self._last_values = np.zeros((rows, channels), np.float32)
+        self._first = np.zeros(rows, np.int64)
+        self._longest_step = np.ones(rows, np.int64)
+
+    def restart(self, row: int, rate_hz: float) -> None:
+        self._last_index[row] = np.iinfo(np.int64).max // 2
+        self._longest_step[row] = 1 + int(LONGEST_FILLED_GAP_S * rate_hz)
+
+    def push(self, row: Ints, index: Ints, time_s: Floats, arrival_s: Floats, values: Floats) -> Runs:
+        follows = row[1:] == row[:-1]
+        previous = self._last_index[row]
+        np.copyto(previous[1:], index[:-1], where=follows)
+        step = index - previous
+        runs = Runs(row, index, self._first[row], time_s, arrival_s, values)
+        if (step != 1).any():
+            runs = self._mend(runs, step, np.append(False, follows))
+        last = np.append(~follows, True).nonzero()[0]
+        self._last_index[row[last]] = index[last]
+        self._last_values[row[last]] = values[last]
+        return runs
+
+    def _mend(self, runs: Runs, step: Ints, follows: Ints) -> Runs:
+        broken = (step < 1) | (step > self._longest_step[runs.row])
+        position = np.arange(len(step))
+        opener = np.maximum.accumulate(np.where(broken | ~follows, position, 0))
+        first = np.where(broken, runs.index, runs.first)[opener]
+        self._first[runs.row] = first
+        source = position.repeat(np.where(broken, 1, step))
+        before_source = source.searchsorted(source, "right") - 1 - np.arange(len(source))
+        held = np.where(follows[:, None], np.roll(runs.values, 1, axis=0), self._last_values[runs.row])
+        # A filled sample is stamped like the one that revealed the gap, since only then is it known.
+        filled = runs._replace(first=first).take(source)
+        values = np.where(before_source[:, None] > 0, held[source], filled.values)
+        return filled._replace(index=filled.index - before_source, values=values)
+
+
+@cache
+def _kernel() -> Floats:
+    """A low-pass impulse response. Minimum phase keeps its delay near two periods, not twelve."""
+    points = _FILTER_PERIODS * _KERNEL_POINTS_A_PERIOD + 1
+    periods = np.linspace(-_FILTER_PERIODS / 2, _FILTER_PERIODS / 2, points)
+    linear_phase = np.sinc(_PASSBAND * periods) * np.kaiser(points, _KAISER_BETA)
+    size = 1 << 16
+    cepstrum = np.fft.irfft(np.log(np.abs(np.fft.rfft(linear_phase, size)) + 1e-4))
+    cepstrum[1 : size // 2] *= 2
+    cepstrum[size // 2 + 1 :] = 0
+    return np.fft.irfft(np.exp(np.fft.rfft(cepstrum)))[:points]
+
+
+@cache
+def _weights(source_mhz: int, target_mhz: int) -> Floats:
+    """(phases, 1, taps), oldest tap first."""
+    samples_a_period = max(source_mhz / target_mhz, 1)
+    samples_ago = (
+        np.arange(int(_FILTER_PERIODS * samples_a_period))[::-1] + np.arange(_PHASES)[:, None] / _PHASES
+    )
+    kernel = _kernel()
+    at = samples_ago / samples_a_period * _KERNEL_POINTS_A_PERIOD
+    weights = np.interp(at, np.arange(len(kernel)), kernel, right=0)
+    return (weights / weights.sum(axis=1, keepdims=True))[:, None]
+
+
+class Resampler:
+    """For the rows that share one source rate. A state, such as voice activity, is held and not filtered."""
+
+    def __init__(self, rows: int, channels: int, source_mhz: int, target_mhz: int, *, state: bool) -> None:
+        self._rates = source_mhz, target_mhz
+        self._weights = None if state or source_mhz == target_mhz else _weights(*self._rates)
+        if self._weights is not None:
+            self._history = History(rows, self._weights.shape[-1], (channels,), np.float32)
+
+    def push(self, runs: Runs) -> Runs:
+        source_mhz, target_mhz = self._rates
+        if source_mhz == target_mhz:
+            return runs
+        source, index, first = regrid(runs, source_mhz, target_mhz)
+        picked = runs.take(source)
+        values = picked.values
+        if self._weights is not None:
+            position = self._history.append(runs.row, runs.values)[source]
+            taps = spans(self._history, position, self._weights.shape[-1], picked.index - picked.first)
+            phase = index * source_mhz % target_mhz * _PHASES // target_mhz
+            values = (self._weights[phase] @ taps)[:, 0]
+        return picked._replace(index=index, first=first, values=values)

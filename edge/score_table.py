@@ -1,0 +1,32 @@
+"""Scores as CSV."""
+
+from collections.abc import Sequence
+from typing import TextIO
+
+from recordings.spreadsheet import cell
+
+from .pipeline import Scores
+
+
+class ScoreTable:
+    def __init__(self, file: TextIO, *, with_recording: bool = False) -> None:
+        """`with_recording` adds a column that tells the several recordings of one input apart."""
+        self._file, self._with_recording = file, with_recording
+        file.write("file,wearer,task,time_s,label,score" + ",recording" * with_recording + "\n")
+
+    def begin(self, given_as: str, recording: str, wearers: Sequence[str]) -> None:
+        self._starts = [f"{cell(given_as)},{cell(wearer)}" for wearer in wearers]
+        self._end = f",{cell(recording)}" * self._with_recording + "\n"
+
+    def write(self, scores: Scores) -> None:
+        task, labels, starts, end = scores.model.card.task, scores.model.card.labels, self._starts, self._end
+        columns = (scores.row, scores.time_s, scores.label, scores.probability)
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        self._file.write(
+            "".join(
+                [
+                    f"{starts[row]},{task},{time_s:.3f},{labels[label]},{score:.6g}{end}"
+                    for row, time_s, label, score in rows
+                ]
+            )
+        )

@@ -1,0 +1,10 @@
+"""Users' text in a CSV file that a spreadsheet may open."""
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def cell(text: str) -> str:
+    """Quoted where CSV needs it, and behind an apostrophe where a spreadsheet would run it."""
+    if text.startswith(_FORMULA_STARTS):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if any(mark in text for mark in ',;"\t\r\n') else text
