@@ -18,6 +18,7 @@ COUNTS_PER_G = 4096  # a 16-bit sensor with a range of 8 g
 
 _KNOTS = 256
 _SPEECH_RAMP_S = 0.25
+_SPEECH_MARGIN_S = 0.02  # keeps speech inside its voice samples, whatever clock took them
 _CUE_RELEASE_S = 1.2
 
 
@@ -93,9 +94,9 @@ class Chest:
         self._noise_g = rng.uniform(0.002, 0.005)
         self._vibration_g = rng.lognormal(np.log(0.009), 0.3) * np.array([0.6, 0.7, 1])
         self._belt_gain, self._belt_rest = rng.lognormal(0, 0.3), rng.normal(0, 0.5)
-        self._openness = rng.uniform(0.65, 0.95)
-        self._cue_inhale = cue_strength * rng.lognormal(np.log(1.2), 0.3)
-        self._cue_lean = cue_strength * rng.lognormal(np.log(0.045), 0.4)
+        self._openness = rng.uniform(0.6, 0.95)
+        self._cue_inhale = cue_strength * rng.lognormal(np.log(0.62), 0.3)
+        self._cue_lean = cue_strength * rng.lognormal(np.log(0.014), 0.4)
 
     def accel(self, role: Role, time_s: Floats, rng: np.random.Generator) -> Floats:
         """(samples, 3) in g: x to the wearer's left, y up and z forward."""
@@ -119,7 +120,8 @@ class Chest:
 
     def _state(self, role: Role, time_s: Floats) -> tuple[Floats, Floats, Floats]:
         """How fully the person is speaking (0 to 1), their lung volume, and how far a cue makes them lean."""
-        speaking = _ease((depth_in_speech_s(role.speech, time_s) / _SPEECH_RAMP_S).clip(0, 1))
+        depth_s = depth_in_speech_s(role.speech, time_s) - _SPEECH_MARGIN_S
+        speaking = _ease((depth_s / _SPEECH_RAMP_S).clip(0, 1))
         volume = self._resting(time_s)
         volume += speaking * (self._talking(time_s) - volume)
         lean = np.zeros_like(time_s)

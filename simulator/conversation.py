@@ -9,6 +9,7 @@ import numpy as np
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import AXES, Floats, Signal
 from recordings.recording import Block, Label, Part, Recording, Stream
+from recordings.timeline import Placement
 from recordings.voice import VOICE
 
 from .chest import RATE_HZ, Chest, depth_in_speech_s
@@ -24,10 +25,17 @@ _BLOCK_S = 60
 _Sensor = Callable[[Role, Floats, np.random.Generator], Floats]
 
 
-def generate(badges: int, seconds: float, seed: int, cue_strength: float = 1.0) -> Recording:
+def generate(
+    badges: int,
+    seconds: float,
+    seed: int,
+    cue_strength: float = 1.0,
+    clock_of: Callable[[str, str], Placement] = lambda wearer, kind: Placement(),
+) -> Recording:
     """Wearers p01, p02 and so on in groups of about four, each with voice, accel and breathing streams.
 
     A shorter conversation is the start of a longer one. With `seconds=math.inf` it has no end and no labels.
+    `clock_of` gives the offset and drift with which a wearer's stream of some kind is sampled.
     """
     check_badge_count(badges)
     if not seconds > 0:
@@ -46,7 +54,8 @@ def generate(badges: int, seconds: float, seed: int, cue_strength: float = 1.0) 
             chest = Chest(random_source(seed, number, 0), cue_strength)
             sensors = ((VOICE, _voice), (ACCEL, chest.accel), (BREATHING, chest.belt))
             for use, (signal, sensor) in enumerate(sensors, 1):
-                blocks = partial(_blocks, signal.rate_hz, sensor, role, seconds, (seed, number, use))
+                clock = clock_of(wearer, signal.kind)
+                blocks = partial(_blocks, signal.rate_hz, clock, sensor, role, seconds, (seed, number, use))
                 recording.streams.append(Stream(signal, wearer, blocks, simulated=True))
             if seconds < math.inf:
                 recording.parts.append(Part(wearer, 0, seconds, annotated=True))
@@ -64,24 +73,34 @@ def random_source(seed: int, *uses: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed % 2**64, spawn_key=uses))
 
 
+def own_time_s(clock: Placement, time_s: float) -> float:
+    """The inverse of `clock.time`."""
+    return (time_s - clock.offset_s) * _pace(clock)
+
+
+def _pace(clock: Placement) -> float:
+    return 1 + clock.drift_ppm * 1e-6
+
+
 def _voice(role: Role, time_s: Floats, _: np.random.Generator) -> Floats:
     return (depth_in_speech_s(role.speech, time_s) >= 0)[:, None].astype(np.float32)
 
 
 def _blocks(
     rate_hz: float,
+    clock: Placement,
     sensor: _Sensor,
     role: Callable[[float, float], Role],
     seconds: float,
     seeds: tuple[int, int, int],
 ) -> Iterator[Block]:
     rng = random_source(*seeds)
-    total = round(seconds * rate_hz, 6)
+    total = round(own_time_s(clock, seconds) * rate_hz, 6)
     # First blocks differ in length, so that a fleet's badges do not all need their next at once.
     first, length = 0, int(rng.uniform(1, _BLOCK_S) * rate_hz)
     while first < total:
         index = np.arange(first, math.ceil(min(first + length, total)))
-        time_s = index / rate_hz
+        time_s = clock.offset_s + index / rate_hz / _pace(clock)
         yield Block(index, time_s, sensor(role(time_s[0], time_s[-1]), time_s, rng).astype(np.float32))
         first, length = first + length, int(_BLOCK_S * rate_hz)
 

@@ -18,11 +18,11 @@ CONTINUES_WITHIN_S = 5.0
 LONGEST_CUE_S = 1.8
 
 _KEEPS_FLOOR = 0.2
-_REPLY_BIAS = 1.15  # how much likelier the last speaker but one is to go next
-_PAUSE_EVERY_S = 15.0
+_REPLY_BIAS = 1.85  # how much likelier the last speaker but one is to go next
+_PAUSE_EVERY_S = 19.0
 # For each listener and second of someone else's turn, before clashes with their own speech are dropped.
-_BACKCHANNELS_HZ = 0.05
-_INTERJECTIONS_HZ = 0.0095
+_BACKCHANNELS_HZ = 0.044
+_INTERJECTIONS_HZ = 0.008
 # For each turn's end.
 _FAILED_STARTS = 0.2
 _FAILED_CONTINUES = 0.08
@@ -53,7 +53,7 @@ class Group:
     def __init__(self, size: int, seed: str) -> None:
         self._seed = seed
         rng = random.Random(seed)
-        self._talkativeness = [rng.lognormvariate(0, 0.4) for _ in range(size)]
+        self._talkativeness = [rng.lognormvariate(0, 0.6) for _ in range(size)]
         self._stretch = lru_cache(maxsize=2)(self._make_stretch)
 
     def role(self, seat: int, start_s: float, end_s: float) -> Role:
@@ -92,9 +92,8 @@ class _Stretch:
         speaker = before = rng.choices(seats, self._weights)[0]
         start_s = end_s = self._span[0]
         while start_s + SHORTEST_TURN_S < self._span[1]:
-            length_s = (
-                SHORTEST_TURN_S + min(rng.lognormvariate(1.25, 1.2), 120) * self._weights[speaker] ** 0.5
-            )
+            # Talkative people mostly talk for longer, and only somewhat more often.
+            length_s = SHORTEST_TURN_S + min(rng.lognormvariate(1.42, 1.15), 120) * self._weights[speaker]
             end_s = min(max(start_s + length_s, end_s + 0.2), self._span[1])
             self._take_turn(speaker, start_s, end_s)
             turns.append((speaker, (start_s, end_s)))
@@ -102,11 +101,11 @@ class _Stretch:
                 start_s = end_s + OWN_SILENCE_S + rng.expovariate(1 / 1.8)
                 continue
             weights = [
-                (seat != speaker) * (_REPLY_BIAS if seat == before else 1) * weight
+                (seat != speaker) * (_REPLY_BIAS if seat == before else 1) * weight**0.4
                 for seat, weight in enumerate(self._weights)
             ]
             before, speaker = speaker, rng.choices(seats, weights)[0]
-            offset_s = rng.expovariate(1 / 1.65) * (-1 if rng.random() < 0.55 else 1)
+            offset_s = -rng.expovariate(1 / 1.45) if rng.random() < 0.55 else rng.lognormvariate(0, 1.1)
             rested_s = self._taken[speaker][-1][1] + OWN_SILENCE_S if self._taken[speaker] else 0
             start_s = max(end_s + offset_s, start_s + 0.5, rested_s)
         return turns
@@ -115,11 +114,11 @@ class _Stretch:
         rng, end_s = self._rng, turn[1]
         if rng.random() < _FAILED_CONTINUES:
             self._fail(speaker, end_s + rng.uniform(LONGEST_CUE_S, CONTINUES_WITHIN_S))
-        for seat, weight in enumerate(self._weights):
+        for seat in range(len(self.roles)):
             if seat == speaker:
                 continue
-            for at_s in self._moments(_INTERJECTIONS_HZ * weight, turn):
-                until_s = at_s + SHORTEST_TURN_S + rng.expovariate(1 / 1.2)
+            for at_s in self._moments(_INTERJECTIONS_HZ, turn):
+                until_s = at_s + SHORTEST_TURN_S + rng.expovariate(1 / 0.8)
                 if until_s < end_s and self._free(seat, at_s, until_s):
                     self._take_turn(seat, at_s, until_s)
             for at_s in self._moments(_BACKCHANNELS_HZ, turn):

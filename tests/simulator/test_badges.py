@@ -224,8 +224,8 @@ def test_a_hub_that_pauses_loses_nothing():
 def test_a_hub_that_never_reads_neither_blocks_the_badges_nor_fills_memory(monkeypatch):
     for module in (ports, badges_module):
         monkeypatch.setattr(module, "STALL_AFTER_S", 0.05)
-    loud = stream_of(Signal("audio", ("audio",), "", 16_000), "anna", np.ones(16_000 * 60))
-    badges = VirtualBadges([Recording("4 MB", [loud])], speed=1000)
+    loud = stream_of(Signal("eeg", ("eeg",), "uV", 2000), "anna", np.ones(250_000))
+    badges = VirtualBadges([Recording("1 MB", [loud])], speed=1000)
     with running(badges) as hub:
         tracemalloc.start()
         hub.open()
@@ -233,7 +233,7 @@ def test_a_hub_that_never_reads_neither_blocks_the_badges_nor_fills_memory(monke
         _, peak_bytes = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert finished
-    assert peak_bytes < 1_000_000
+    assert peak_bytes < 400_000
 
 
 def test_300_ports_work_from_a_descriptor_limit_of_1024():
