@@ -35,12 +35,14 @@ KINDS = (
 )
 
 # For each kind: its standard unit, and how many of that unit every other spelling is worth.
-_VOLTS = {"v": 1.0, "mv": 1e-3, "uv": 1e-6}
+_VOLTS = {"v": 1.0, "mv": 1e-3, "uv": 1e-6, "volts": 1.0, "millivolts": 1e-3, "microvolts": 1e-6}
 _UNITS: dict[str, tuple[str, dict[str, float]]] = {
     "accel": (
         "g",
         {"g": 1.0, "mg": 1e-3, "1/64g": 1 / 64}
-        | dict.fromkeys(("m/s2", "m/s/s", "ms-2", "mps2", "ms2"), 1 / STANDARD_GRAVITY),
+        | dict.fromkeys(("m/s2", "m/s/s", "ms-2", "mps2", "ms2"), 1 / STANDARD_GRAVITY)
+        | dict.fromkeys(("m/sec2", "meterspersecondsquared"), 1 / STANDARD_GRAVITY)
+        | {"gs": 1.0, "g's": 1.0, "millig": 1e-3, "milli-g": 1e-3, "g/64": 1 / 64},
     ),
     "eda": ("uS", {"us": 1.0, "microsiemens": 1.0}),
     "eeg": ("uV", {name: volts * 1e6 for name, volts in _VOLTS.items()}),

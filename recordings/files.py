@@ -47,6 +47,8 @@ def source_at(path: Path | str) -> Source:
             raise InputError(f"{path}: there is no such file or folder. Check the path.")
         if not (source.path.is_file() or source.path.is_dir()):
             raise InputError(f"{path}: is a device or a pipe, which cannot be read twice. Save it to a file.")
+        if source.path.is_file() and not source.path.stat().st_size:
+            raise InputError(f"{path}: is empty. Export or copy it again.")
     source.check_packing()
     return source
 

@@ -10,7 +10,7 @@ from recordings.files import NO_HINTS, read_source, source_at
 from recordings.manifest_rows import Row, is_manifest, listed, read_rows
 from recordings.recording import Hints, Label, Part, Recording, Stream
 from recordings.timeline import end_of, joined
-from recordings.voice import SPEAKING, check_length, voice_stream
+from recordings.voice import SPEAKING, VOICE, check_length, voice_stream
 
 
 @dataclass
@@ -70,11 +70,15 @@ def _some(names: list[str]) -> str:
     return ", ".join(map(repr, distinct[:20])) + (", ..." if len(distinct) > 20 else "")
 
 
+def _is_label_file(file: Recording) -> bool:
+    """Any streams that it has are only the voice activity that its labels mark."""
+    return not file.streams or (bool(file.labels) and all(one.signal == VOICE for one in file.streams))
+
+
 def _shares(row: Row, file: Recording) -> list[_Share]:
     cells, placement = row.cells, row.placement
-    marks_speech = any(label.wearer and label.text == SPEAKING for label in file.labels)
-    only_labels = not file.streams or (marks_speech and {s.signal.kind for s in file.streams} == {"voice"})
-    annotated = only_labels or bool(row.label_map or (cells["tier"] and file.labels))
+    only_labels = _is_label_file(file)
+    annotated = only_labels or bool(file.labels and (row.label_map or cells["tier"]))
     streams = _own_streams(row, file) if not only_labels else []
     labels = _own_labels(row, file) if annotated else file.labels
     wearers = [stream.wearer for stream in streams] or [label.wearer for label in labels]
@@ -125,8 +129,7 @@ def _own_labels(row: Row, file: Recording) -> list[Label]:
     labels = file.labels
     several = len({(label.tier, label.wearer) for label in labels}) > 1
     # The markers in a signal file are all its wearer's.
-    markers = all(stream.signal.kind != "voice" for stream in file.streams) and file.streams
-    if tier or (wearer and several and not markers):
+    if tier or (wearer and several and _is_label_file(file)):
         known = {name.casefold() for label in labels for name in (label.tier, label.wearer)}
         names = [tier or wearer] if not tier or tier.casefold() in known else listed(tier)
         for name in names:

@@ -12,6 +12,7 @@ from recordings.source import Source
 from recordings.tables.cells import number, seconds, uses_decimal_comma
 from recordings.tables.layout import find_header, named_rows, plain_name
 from recordings.timeline import Placement
+from recordings.voice import SPEAKING
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +63,7 @@ def read_rows(source: Source, hints: Hints) -> list[Row]:
     table = [(line, dict(zip(names, cells, strict=True))) for line, cells in lines]
     decimal_comma = uses_decimal_comma([cells.get(name, "") for _, cells in table for name in _NUMBERS])
     rows = []
+    spellings: dict[tuple[str, str], str] = {}
     for line, given in table:
         place = f"{source}, line {line}"
         cells = {name: given.get(name, "") for name in _COLUMNS}
@@ -70,6 +72,9 @@ def read_rows(source: Source, hints: Hints) -> list[Row]:
         if cells["split"].casefold() not in _SPLITS:
             raise InputError(f"{place}: `split` is {cells['split']!r}. Write train, validation or test.")
         cells |= {"label": cells["label"].casefold(), "split": _SPLITS[cells["split"].casefold()]}
+        # P01 and p01 are one person, who must not end up on both sides of a split.
+        for name in ("wearer", "recording", "group"):
+            cells[name] = spellings.setdefault((name, cells[name].casefold()), cells[name])
         numbers = {name: _number(place, name, cells[name], decimal_comma) for name in _NUMBERS if cells[name]}
         own_hints = Hints(
             numbers.pop("rate_hz", hints.rate_hz),
@@ -119,4 +124,5 @@ def _label_map(place: str, cell: str) -> dict[str, str]:
     if any(entry.count("=") != 1 for entry in entries):
         raise InputError(f"{place}: `label_map` is {cell!r}. Write it like talk=speaking;*=other.")
     pairs = (entry.split("=") for entry in entries)
-    return {text.strip().casefold(): meaning.strip() for text, meaning in pairs}
+    meanings = {text.strip().casefold(): meaning.strip() for text, meaning in pairs}
+    return meanings | {text: SPEAKING for text, meaning in meanings.items() if meaning.casefold() == SPEAKING}

@@ -96,7 +96,8 @@ class Source:
 
     @cached_property
     def _head_encoding(self) -> str:
-        return _encoding(self.head)
+        # The head may end in the middle of a character.
+        return _encoding(self.head.rstrip(bytes(range(0x80, 0x100))))
 
     @cached_property
     def head_lines(self) -> list[str]:

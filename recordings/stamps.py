@@ -75,6 +75,10 @@ def find_pace(stamps: Floats) -> Pace | None:
         return None
     lag = max(1, len(steps) // 4)
     typical, overall = _middle(steps), _middle(stamps[lag:] - stamps[:-lag]) / lag
+    # A clock with coarse ticks takes double steps too, but unlike losses they keep to a straight line.
+    straying = float(np.ptp(stamps - np.linspace(stamps[0], stamps[-1], len(stamps))))
+    if np.sum(steps > 1.5 * typical) > _FEWEST_TICKS and straying < 1.2 * typical:
+        return Pace(float(steps.mean()), straying, straying / float(steps.sum()))
     # In bursts most steps are near zero, and many are long. A few long steps are gaps.
     bursts = typical <= 0 or (typical < 0.6 * overall and _recur(steps > 2 * typical))
     period = (overall if overall > 0 else float(steps.clip(0).mean())) if bursts else typical
@@ -201,6 +205,9 @@ def _periods(steps: Floats, pace: Pace) -> Ints:
         lateness, reach = np.cumsum(excess), np.arange(_CATCH_UP)
         after = lateness.take(long[:, None] + reach, mode="clip").min(axis=1)
         before = lateness.take(long[:, None] - 1 - reach, mode="clip").min(axis=1)
+        # A gap just before this step has set a new level.
+        near = np.flatnonzero(np.diff(long) < _CATCH_UP)
+        before[near + 1] = np.maximum(before[near + 1], after[near])
         lasting = np.minimum(after - before, excess[long])
         counts[long] += np.where(lasting > 0.5 + pace.slack / pace.period / 2, np.rint(lasting), 0).astype(
             int

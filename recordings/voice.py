@@ -40,7 +40,7 @@ def _speakers_streams(name: object, labels: list[Label]) -> list[Stream]:
     """A stream for each wearer who has "speaking" labels, all from 0 s to the last label's end."""
     intervals: dict[str, list[tuple[float, float]]] = {}
     for label in labels:
-        if label.wearer and label.text == SPEAKING:
+        if label.wearer and label.text.casefold() == SPEAKING:
             intervals.setdefault(label.wearer, []).append((label.start_s, label.end_s))
     if not intervals:
         return []

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from recordings import limits
+from firmware_protocol.errors import InputError
 from recordings.recording import Hints, Label, Recording
 from recordings.source import Source, reading
 from recordings.voice import annotated
@@ -19,7 +19,8 @@ def matches(source: Source) -> bool:
 def read(source: Source, _hints: Hints) -> list[Recording]:
     from pympi import Elan
 
-    limits.check_size(source, source.path.stat().st_size)
+    if b"<!ENTITY" in source.whole().replace(b"\0", b""):
+        raise InputError(f"{source}: defines XML entities, which can expand without end. Save it from ELAN.")
     with reading(source, "ELAN"):
         document = Elan.Eaf()
         # The library insists on this attribute, which ELAN itself does not need.

@@ -30,8 +30,8 @@ def read(
         return read_member(members[0], hints)
     if not known:
         raise InputError(
-            f"{source}: holds no turncue recording, and no Empatica E4, Midge, Sensor Logger or phyphox export. "
-            "Give its files one by one, or list them in a manifest."
+            f"{source}: holds no turncue recording, and no Empatica E4, Midge, Sensor Logger or phyphox "
+            "export. Give its files one by one, or list them in a manifest."
         )
     if len({member.stem.lower() for member in known}) < len(known):
         raise InputError(f"{source}: holds more than one export. Unpack it, and give each folder by itself.")

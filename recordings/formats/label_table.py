@@ -64,7 +64,8 @@ def _named_labels(source: Source) -> list[Label]:
     if "text" not in roles:
         others = [p for p, name in enumerate(names) if name and not _roles([name]) and rows]
         worded = [place for place in others if any(number(cells[place]) is None for _, cells in rows)]
-        roles |= {"text": place for place in worded[:1]}
+        if worded:
+            roles["text"] = worded[0]
     labels = []
     for line, cells in rows:
         start_s, other_s = (
@@ -117,9 +118,9 @@ def _bare_separator(source: Source) -> str | None:
             continue
         worded = any(number(label.text) is None or label.tier != _DEFAULT_TIER for label in labels)
         titles = lines[: len(lines) - len(body)]
-        headed = (
-            any(len(list(filter(None, split(title, separator)))) > 1 for title in titles) and separator != " "
-        )
+        widths = [sum(map(bool, split(line, separator))) for line in [*titles, lines[-1]]]
+        # A header that names no start and end belongs to a table of samples.
+        headed = any(width == widths[-1] if separator == " " else width > 1 for width in widths[:-1])
         audacity = all(re.match(r"(\d+[.,]\d{6}\t){2}\d*$", line) for line in lines[-len(body) :])
         if (worded and not headed) or (audacity and not titles):
             return separator
@@ -148,8 +149,9 @@ def _bare_labels(source: Source, separator: str) -> list[Label]:
     labels: list[Label] = []
     for line, text in enumerate(source.lines(), 1):
         if _is_label_line(text):
-            if label := _bare_label(split(text, separator)):
+            cells = split(text, separator)
+            if label := _bare_label(cells):
                 labels.append(_checked(source, line, label))
-            elif labels:
+            elif labels or (separator != " " and any(seconds(cell) is not None for cell in cells[1:2])):
                 raise InputError(f"{source}, line {line}: has no start and end. Give both, in seconds.")
     return labels

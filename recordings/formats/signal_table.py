@@ -47,16 +47,21 @@ class _Table:
             place
             for place, cell in enumerate(layout.example)
             if self.numbers.is_clock(place)
-            or (number(cell) is not None and (cell or self.columns[place].kind not in ("", "other")))
+            or self.columns[place].axis
+            or (number(cell, layout.decimal_comma) is not None and (cell or self.columns[place].kind))
         ]
         self.opening = np.full((0, len(self.columns)), np.nan)
         self._read_opening(readable)
         self._mark_clocks(readable)
         clocks = {place: self.columns[place] for place in readable}
+        filled = np.isfinite(self.opening).any(axis=0)
+        # An empty axis stays with its sensor, so that the fault is reported.
+        working = {self.columns[place].sensor for place in readable if filled[place]}
         values = {
             place: column
             for place, column in clocks.items()
-            if not (column.is_time or column.is_counter) and np.isfinite(self.opening[:, place]).any()
+            if not (column.is_time or column.is_counter)
+            and (filled[place] or (column.axis and column.sensor in working))
         }
         if hints.columns:
             picked = {
@@ -118,11 +123,16 @@ class _Table:
             rate_hz = stamps.check_rate(self.source, self.rate_hz)
             start_s = first / rate_hz
         elif pace and self.time is not None:
-            unit_s = timing.time_unit_s(self.source, self.columns[self.time], first_stamp, pace, sensor.kind)
+            # The unit is the column's, so it is judged by all its rows and not by one slow sensor's.
+            overall = (sparse and stamps.find_pace(self.opening[:, self.time])) or pace
+            kinds = {one.kind for one in self.sensors}
+            unit_s = timing.time_unit_s(self.source, self.columns[self.time], first_stamp, overall, kinds)
             rate_hz, start_s = stamps.check_rate(self.source, pace.rate_hz(unit_s)), first_stamp * unit_s
         else:
+            cells = zip(self.columns, self.dialect.layout.example, strict=True)
+            seen = next((f" (it holds {cell[:40]!r})" for column, cell in cells if column.is_time), "")
             raise InputError(
-                f"{self.source}: states no rate, and has no time column that gives one. "
+                f"{self.source}: states no rate, and has no time column that gives one{seen}. "
                 "Give it with --rate (`rate_hz` in a manifest)."
             )
         blocks = partial(self._blocks, pieces, pace, rate_hz, unit_s, factor)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from datetime import UTC, datetime
 
 import numpy as np
@@ -24,7 +25,7 @@ SECONDS_IN = {
 }
 CLOCK = re.compile(r"\d:\d")
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
-_MARKS = str.maketrans({"\u2212": "-"} | dict.fromkeys(" \u00a0\u202f\u2019'\0\x1a"))
+_SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([.,]\d*)?") for mark in ".,"}
 _DECIMAL = {mark: re.compile(rf"[-+]?[\d.,]*\{mark}\d+([eE][-+]?\d+)?") for mark in ".,"}
 _ELAPSED = re.compile(r"(?:(\d+) days?,? )?(\d+):(\d+)")
@@ -38,7 +39,8 @@ def number(cell: str, decimal_comma: bool = False) -> float | None:
             return float(cell)
         except ValueError:
             pass
-    cell = cell.strip().translate(_MARKS).lower()
+    cell = unicodedata.normalize("NFKC", cell).strip().lower().replace("\u2212", "-")
+    cell = _SPACED_THOUSANDS.sub("", cell)
     if cell in MISSING:
         return math.nan
     thousands = "." if decimal_comma else ","

@@ -81,6 +81,8 @@ def describe(name: str, unit: str = "") -> Column:
     unit = (unit or (spelled[1] if spelled else "")).strip("[]* ")
     unit = unit[1:-1] if unit.startswith("(") and unit.endswith(")") else unit
     words = words_of(bare)
+    if re.fullmatch("no.units?|counts?|raw|lsb|adc", unit, re.IGNORECASE) or "uncal" in words:
+        unit = "counts"
     axis = next((word for word in reversed(words) if word in AXES), "")
     rest = [word for word in words if word != axis]
     kind = kind_named(bare)

@@ -105,12 +105,18 @@ def find_layout(source: Source) -> Layout:
     tally = Counter(column for row in rows for column, cell in enumerate(row) if _is_value(cell))
     numeric = [column for column, count in tally.items() if 2 * count >= max(tally.values())]
     first = next((place for place in filled if _is_data(split(lines[place], separator), numeric)), None)
-    if first is None:
+    if first is None or not numeric:
         raise InputError(
             f"{source}: no rows of numbers in its first {_SEARCHED_LINES} lines, and no other known format. "
             "Give a signal file, a label file, or a manifest with a `path` column."
         )
     rows = [split(lines[first], separator)] + [row for row in rows if _is_data(row, numeric)]
+    # Damaged rows at the top are still rows, and must not pass for the header.
+    for place in reversed(filled[: filled.index(first)]):
+        cells = split(lines[place], separator)
+        if 2 * sum(map(_is_value, cells)) <= len(numeric) or len(cells) <= max(numeric) or not cells[0]:
+            break
+        first = place
     names, units = _header(lines[:first], separator, max(numeric) + 1)
     width = max(len(names), *map(len, rows))
     if names and min(max(column for column, cell in enumerate(row) if cell) for row in rows) >= len(names):
@@ -143,7 +149,7 @@ def _padded(cells: list[str], width: int) -> list[str]:
 def _is_value(cell: str) -> bool:
     if CLOCK.search(cell):
         return len(cell) < 40 and not re.match(r"[^\W\d]+( [^\W\d]+)*:? \d+:", cell)
-    return cell.lower() not in MISSING and number(cell) is not None
+    return cell.lower() not in MISSING and (number(cell) is not None or number(cell, True) is not None)
 
 
 def _is_data(row: list[str], numeric: list[int]) -> bool:

@@ -23,8 +23,8 @@ from recordings.tables.layout import COMMENT_MARKS, Layout, split
 
 logger = logging.getLogger(__name__)
 
-# More unreadable rows than this in one piece are not damage but a column of something else.
-_MAX_DAMAGED_ROWS = 20
+# Past this share of a piece, unreadable rows are not damage but numbers in a spelling that we do not know.
+_MAX_DAMAGED_SHARE = 0.02
 
 
 class Numbers:
@@ -109,7 +109,8 @@ class Numbers:
     ) -> Iterator[tuple[Any, ...]]:
         layout, damaged = self.layout, 0
         clocks = set(filter(self.is_clock, columns))
-        for line, text in enumerate(piece.split("\n"), first_line):
+        lines = piece.split("\n")
+        for line, text in enumerate(lines, first_line):
             cells = split(text.strip("\0\x1a"), layout.separator)
             if not any(cells) or (cells[0].startswith(COMMENT_MARKS) and number(cells[0]) is None):
                 continue
@@ -126,9 +127,9 @@ class Numbers:
                 fault = (
                     f"{self.source}, line {line}, column {column + 1}: {cells[column][:40]!r} is not a number"
                 )
-                if damaged > _MAX_DAMAGED_ROWS:
+                if damaged > 5 + _MAX_DAMAGED_SHARE * len(lines):
                     raise InputError(
-                        f"{fault}, like many above it. Mend them, or pick others with --columns."
+                        f"{fault}, like others above it. Mend them, or pick others with --columns."
                     )
                 if not self._warned:
                     logger.warning("%s. Such rows are read as gaps.", fault)

@@ -68,6 +68,7 @@ def find_sensors(source: Source, columns: dict[int, Column], opening: Floats, hi
     # A magnitude or a count beside the three axes is not a second sensor.
     whole = {sensor.kind for sensor in sensors if sensor.channels == AXES}
     sensors = [sensor for sensor in sensors if sensor.kind not in whole or sensor.channels == AXES]
+    sensors.sort(key=lambda sensor: columns[sensor.columns[0]].unit == "counts")
     if sum(sensor.kind == "accel" for sensor in sensors) > 1:
         first = next(sensor for sensor in sensors if sensor.kind == "accel")
         logger.warning(

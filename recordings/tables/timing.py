@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 _UNITS_S = {"seconds": 1.0, "milliseconds": 1e-3, "microseconds": 1e-6, "nanoseconds": 1e-9}
 # The years 1995 to 2100.
 UNIX_RANGE_S = (8e8, 4.1e9)
-_SLOW_KINDS = ("heart_rate", "temperature", "eda", "rr_interval", "other")
+_SLOW_KINDS = {"heart_rate", "temperature", "eda", "rr_interval", "other"}
 
 
 def time_column(columns: dict[int, Column], opening: Floats) -> int | None:
@@ -37,11 +37,11 @@ def rises(values: Floats) -> bool:
     )
 
 
-def time_unit_s(source: Source, column: Column, first: float, pace: Pace, kind: str) -> float:
+def time_unit_s(source: Source, column: Column, first: float, pace: Pace, kinds: set[str]) -> float:
     """What one step of a time column is worth, if its name or its numbers leave no doubt."""
     if column.unit_s:
         return column.unit_s
-    longest_period_s = 3600 if kind in _SLOW_KINDS else 1.5
+    longest_period_s = 3600 if kinds <= _SLOW_KINDS else 1.5
     unix = [unit_s for unit_s in _UNITS_S.values() if UNIX_RANGE_S[0] < first * unit_s < UNIX_RANGE_S[1]]
     if unix and 1e-5 < pace.period * unix[0] <= longest_period_s:
         return unix[0]
@@ -50,7 +50,7 @@ def time_unit_s(source: Source, column: Column, first: float, pace: Pace, kind: 
         return 86_400.0
     if pace.period < 0.75:
         return 1.0
-    if unix != [1.0] and kind not in _SLOW_KINDS:
+    if unix != [1.0] and not kinds <= _SLOW_KINDS:
         for name, unit_s in _UNITS_S.items():
             if 0.0019 < pace.period * unit_s < 0.11:
                 logger.warning(
