@@ -49,7 +49,6 @@ def source_at(path: Path | str) -> Source:
             raise InputError(f"{path}: is a device or a pipe, which cannot be read twice. Save it to a file.")
         if source.path.is_file() and not source.path.stat().st_size:
             raise InputError(f"{path}: is empty. Export or copy it again.")
-    source.check_packing()
     return source
 
 

@@ -69,6 +69,19 @@ class Source:
             sheet = io.BytesIO(as_csv(self.path))
             yield from iter(lambda: sheet.read(CHUNK_BYTES), b"")
             return
+        tried = False
+        for chunk, expanded_bytes, packed_bytes in self._unpacking():
+            if not tried and expanded_bytes > max(limits.MEGABYTE, limits.MAX_EXPANSION * packed_bytes):
+                # Unpacking is far quicker than parsing, so a dry run refuses an endless file at once.
+                tried = True
+                for _ in islice(
+                    self._unpacking(), (expanded_bytes + limits.FREE_EXPANSION_BYTES) // CHUNK_BYTES
+                ):
+                    pass
+            yield chunk
+
+    def _unpacking(self) -> Iterator[tuple[bytes, int, int]]:
+        """Each chunk, and how many bytes have come out and gone in so far."""
         with reading(self, "a file"), ExitStack() as stack:
             packed = stack.enter_context(self.path.open("rb"))
             read: Callable[[int], bytes] = packed.read
@@ -81,13 +94,7 @@ class Source:
             while chunk := read(CHUNK_BYTES):
                 expanded_bytes += len(chunk)
                 limits.check_expansion(self, expanded_bytes, packed.tell())
-                yield chunk
-
-    def check_packing(self) -> None:
-        """Unpacking is far quicker than parsing, so a dry run refuses an endless gzip file at once."""
-        if self.path.suffix.lower() == ".gz":
-            for _ in islice(self.chunks(), limits.FREE_EXPANSION_BYTES // CHUNK_BYTES + 1):
-                pass
+                yield chunk, expanded_bytes, packed.tell()
 
     @cached_property
     def head(self) -> bytes:

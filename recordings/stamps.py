@@ -8,7 +8,7 @@ The rules:
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,6 +40,11 @@ class Pace:
     period: float
     slack: float
     error: float
+
+    @property
+    def longest_step(self) -> float:
+        """A step up to this long is never a gap."""
+        return 1.5 * self.period + self.slack
 
     def rate_hz(self, unit_s: float) -> float:
         measured = 1 / (self.period * unit_s)
@@ -76,9 +81,11 @@ def find_pace(stamps: Floats) -> Pace | None:
     lag = max(1, len(steps) // 4)
     typical, overall = _middle(steps), _middle(stamps[lag:] - stamps[:-lag]) / lag
     # A clock with coarse ticks takes double steps too, but unlike losses they keep to a straight line.
-    straying = float(np.ptp(stamps - np.linspace(stamps[0], stamps[-1], len(stamps))))
-    if np.sum(steps > 1.5 * typical) > _FEWEST_TICKS and straying < 1.2 * typical:
-        return Pace(float(steps.mean()), straying, straying / float(steps.sum()))
+    if np.sum(steps > 1.5 * typical) > _FEWEST_TICKS:
+        place, elapsed = np.arange(len(stamps)), stamps - stamps[0]
+        slope = float(np.polyfit(place, elapsed, 1)[0])
+        if (straying := float(np.ptp(elapsed - slope * place))) < 1.2 * typical:
+            return Pace(slope, straying, straying / float(elapsed[-1]))
     # In bursts most steps are near zero, and many are long. A few long steps are gaps.
     bursts = typical <= 0 or (typical < 0.6 * overall and _recur(steps > 2 * typical))
     period = (overall if overall > 0 else float(steps.clip(0).mean())) if bursts else typical
@@ -127,25 +134,35 @@ def stamped_blocks(
 
     With no `unit_s` the stamps only mark gaps, and time is index / rate.
     """
+    if unit_s and abs(pace.period * unit_s * rate_hz - 1) <= pace.error:
+        pace = replace(pace, period=1 / (rate_hz * unit_s))
+    index: Ints
     last_index, shift, latest = -1, None, -np.inf
-    for rows, first, stop in _with_context(piece[np.isfinite(piece[:, 0])] for piece in pieces):
-        stamps = _without_strays(rows[:, 0], pace)
-        steps = np.diff(stamps, prepend=stamps[0] - pace.period)
-        back = steps < -2 * pace.period - pace.slack
-        counts = _periods(np.where(back, pace.period, steps), pace)
-        counts[back] = 1 + max(1, round(rate_hz))
-        index = last_index + np.cumsum(counts[first:stop])
+    for rows, first, stop in _with_context(map(_stamped_rows, pieces)):
+        stamps = rows[:, 0]
+        steps = stamps[1:] - stamps[:-1]
+        shift = -stamps[0] if shift is None else shift
+        if steps.min(initial=0) >= 0 and steps.max(initial=0) <= pace.longest_step:
+            index, jumps = np.arange(last_index + 1, last_index + 1 + stop - first), np.zeros(1)
+        else:
+            stamps = _without_strays(stamps, pace)
+            steps = np.diff(stamps, prepend=stamps[0] - pace.period)
+            back = steps < -2 * pace.period - pace.slack
+            counts = _periods(np.where(back, pace.period, steps), pace)
+            counts[back] = 1 + max(1, round(rate_hz))
+            index = last_index + np.cumsum(counts[first:stop])
+            jumps = np.cumsum(np.where(back, counts * pace.period - steps, 0)[first:stop])
         last_index = int(index[-1])
         if unit_s is None:
             yield Block(index, index / rate_hz, rows[first:stop, 1:])
             continue
-        jumps = np.cumsum(np.where(back, counts * pace.period - steps, 0)[first:stop])
-        shift = -stamps[0] if shift is None else shift
-        elapsed = stamps[first:stop] + shift + jumps
+        elapsed = stamps[first:stop] + (shift + jumps)
         shift += jumps[-1]
         # A burst is spread out, at a little over the nominal rate so that the stamps always lead.
-        spread = index * (0.98 * pace.period if pace.slack > 0.9 * pace.period else 0.0)
-        held = np.maximum.accumulate(np.maximum(elapsed - spread, latest))
+        spread = index * (0.98 * pace.period) if pace.slack > 0.9 * pace.period else 0.0
+        held = np.maximum(elapsed - spread, latest)
+        if (held[1:] < held[:-1]).any():
+            held = np.maximum.accumulate(held)
         latest = held[-1]
         yield Block(index, np.round((held + spread) * unit_s, 6), rows[first:stop, 1:])
 
@@ -159,18 +176,23 @@ def counted_blocks(pieces: Iterable[Floats], rate_hz: float) -> Iterator[Block]:
         yield Block(index, index / rate_hz, values)
 
 
-def finished(blocks: Iterable[Block], factor: float | Floats = 1.0, start_s: float = 0.0) -> Iterator[Block]:
+def finished(blocks: Iterable[Block], factor: float = 1.0, start_s: float = 0.0) -> Iterator[Block]:
     """Blocks as streams promise them: scaled to float32, without missing rows, and counted from 0."""
     first = None
     for index, time_s, raw in blocks:
         with np.errstate(over="ignore", invalid="ignore"):
-            values = (raw * factor).astype(np.float32, order="C")
+            values = (raw if factor == 1 else raw * factor).astype(np.float32)
         if not np.isfinite(values).all():
-            present = np.isfinite(values).all(axis=1)
-            index, time_s, values = index[present], time_s[present], values[present]
+            present = np.flatnonzero(np.isfinite(values).all(axis=1))
+            index, time_s, values = index[present], time_s[present], values.take(present, axis=0)
         if len(index):
             first = index[0] if first is None else first
             yield Block(index - first, time_s + start_s, values)
+
+
+def _stamped_rows(piece: Floats) -> Floats:
+    stamped = np.isfinite(piece[:, 0])
+    return piece if stamped.all() else piece[stamped]
 
 
 def _with_context(pieces: Iterable[Floats]) -> Iterator[tuple[Floats, int, int]]:
@@ -199,7 +221,7 @@ def _without_strays(stamps: Floats, pace: Pace) -> Floats:
 def _periods(steps: Floats, pace: Pace) -> Ints:
     """How many sample periods each step stands for."""
     counts = np.ones(len(steps), np.int64)
-    long = np.flatnonzero(steps > 1.5 * pace.period + pace.slack)
+    long = np.flatnonzero(steps > pace.longest_step)
     if len(long):
         excess = np.minimum(steps / pace.period - 1, _MAX_GAP_SAMPLES)
         lateness, reach = np.cumsum(excess), np.arange(_CATCH_UP)

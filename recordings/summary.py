@@ -21,10 +21,11 @@ class _Tally:
 
     def add(self, block: Block) -> None:
         if not self.samples:
-            self.start_s, self.last_index = float(block.time_s[0]), int(block.index[0])
-        self.gaps += int(np.count_nonzero(np.diff(block.index, prepend=self.last_index) > 1))
+            self.start_s, self.last_index = float(block.time_s[0]), int(block.index[0]) - 1
+        if block.index[-1] - self.last_index > len(block.index):
+            self.gaps += int(np.count_nonzero(np.diff(block.index, prepend=self.last_index) > 1))
         self.samples += len(block.index)
-        self.sums += np.einsum("sc->c", block.values, dtype=float)
+        self.sums += [channel.sum(dtype=float) for channel in block.values.T]
         self.last_index = int(block.index[-1])
         self.end_s = float(block.time_s[-1]) + 1 / self.stream.signal.rate_hz
 

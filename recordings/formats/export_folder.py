@@ -53,7 +53,6 @@ def read(
 def _is_known(member: Source) -> bool:
     name = plain_name(member.stem)
     if member.suffix in (".csv", ".txt", ".tsv"):
-        member.check_packing()
         # A sensor that was switched off leaves a file with no samples.
         named = name in e4.SENSORS or name in _PHONE_FILES
         return named and sum(map(bool, member.head_lines)) > 2

@@ -9,7 +9,7 @@ from recordings.tables.cells import SECONDS_IN, number, seconds, uses_decimal_co
 from recordings.tables.layout import find_header, named_rows, plain_name, split
 from recordings.voice import SPEAKING, annotated
 
-_TIME_SUFFIX = rf"(_?(time|in|at|hh|mm|ss|{'|'.join(SECONDS_IN)}))*"
+_TIME_SUFFIX = rf"(_?(time|in|at|hh|mm|ss|{'|'.join(SECONDS_IN)})){{0,6}}"
 _ROLES = {
     role: re.compile(pattern)
     for role, pattern in {

@@ -48,7 +48,7 @@ class _Table:
             for place, cell in enumerate(layout.example)
             if self.numbers.is_clock(place)
             or self.columns[place].axis
-            or (number(cell, layout.decimal_comma) is not None and (cell or self.columns[place].kind))
+            or (number(cell, layout.decimal_comma) is not None and (cell or self._is_named(place)))
         ]
         self.opening = np.full((0, len(self.columns)), np.nan)
         self._read_opening(readable)
@@ -73,6 +73,9 @@ class _Table:
         self.sensors = (chosen_sensors if hints.columns else find_sensors)(
             source, values, self.opening, hints
         )
+
+    def _is_named(self, place: int) -> bool:
+        return bool(self.columns[place].kind) or self.columns[place].is_time
 
     def _read_opening(self, places: list[int]) -> None:
         rows = self.numbers.opening(places, _JUDGED_ROWS)
@@ -115,7 +118,9 @@ class _Table:
             )
         first = int(np.argmax(present))
         # Loggers that give each sensor its own rows leave the others' cells empty.
-        sparse = self.time is not None and present[first:].mean() < 0.6
+        sparse = self.time is not None and any(
+            np.isfinite(self.opening[:, one.columns[0]]).mean() < 0.6 for one in self.sensors
+        )
         pieces = partial(self._pieces, sensor, first, sparse)
         pace, first_stamp = self._pace(pieces) if self.time is not None else (None, 0.0)
         unit_s = None
@@ -151,7 +156,11 @@ class _Table:
         """A sensor's rows from its first sample on, after the time column if there is one."""
         places = sensor.columns if self.time is None else [self.time, *sensor.columns]
         pieces = iter([self.opening[:, places]]) if opening else self.numbers.read(places)
-        for piece in _unwrapped(pieces) if self.dialect.counted else pieces:
+        if self.dialect.counted:
+            pieces = timing.unwrapped(pieces)
+        elif self.time is not None and np.isfinite(self.opening[:, self.time]).mean() < 0.6:
+            pieces = timing.carried_down(pieces)
+        for piece in pieces:
             rows, first = piece[first:], max(0, first - len(piece))
             yield rows[np.isfinite(rows).all(axis=1)] if sparse else rows
 
@@ -205,17 +214,3 @@ def _refuse_several_people(source: Source, layout: Layout) -> None:
                 raise InputError(
                     f"{source}: column {name!r} names several people. Give each a file, listed in a manifest."
                 )
-
-
-def _unwrapped(pieces: Iterator[Floats]) -> Iterator[Floats]:
-    """Pieces whose first column, a counter that wraps round at a power of two, only rises."""
-    previous, added = 0.0, 0.0
-    for piece in pieces:
-        piece = piece[np.isfinite(piece[:, 0])]
-        if len(piece):
-            before = np.r_[previous, piece[:-1, 0]]
-            cycle = 2 ** np.ceil(np.log2(np.maximum(before + 1, 16)))
-            wraps = added + np.cumsum(np.where(piece[:, 0] < before, cycle, 0))
-            previous, added = piece[-1, 0], wraps[-1]
-            piece[:, 0] += wraps
-        yield piece

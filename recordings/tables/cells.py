@@ -15,8 +15,8 @@ SECONDS_IN = {
     name: seconds
     for seconds, names in {
         1.0: "s sec secs second seconds",
-        1e-3: "ms msec millis millisecond milliseconds",
-        1e-6: "us usec micros microsecond microseconds",
+        1e-3: "ms msec msecs millis millisecond milliseconds",
+        1e-6: "us usec usecs micros microsecond microseconds",
         1e-9: "ns nsec nanos nanosecond nanoseconds",
         60.0: "min mins minute minutes",
         3600.0: "h hours",

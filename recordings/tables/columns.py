@@ -89,7 +89,7 @@ def describe(name: str, unit: str = "") -> Column:
     if axis and not kind:
         in_g = standard_unit("accel", unit.replace("_", ""))[0] == "g"
         kind = "accel" if in_g else _SHORT_VECTORS.get(" ".join(rest), "")
-    time_words = [word for word in [*words_of(unit), *reversed(words)] if word in SECONDS_IN]
+    time_words = [word for word in [*words_of(unit.lower()), *reversed(words)] if word in SECONDS_IN]
     is_time = not axis and bool(
         _TIME.search(" ".join(words)) or (len(words) == 1 and words[0] in SECONDS_IN and len(words[0]) > 1)
     )

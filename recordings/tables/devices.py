@@ -30,7 +30,7 @@ class Dialect:
 
 def dialect_of(source: Source, layout: Layout) -> Dialect:
     banner = "\n".join(layout.banner)
-    stated = next(filter(None, map(_BANNER_RATE.search, layout.banner)), None)
+    stated = next(filter(None, (_BANNER_RATE.search(line[:1000]) for line in layout.banner)), None)
     rate_hz = float(stated[1].replace(",", ".")) * (1000 if stated[2] else 1) if stated else None
     if "OpenSignals" in banner:
         return _opensignals(source, layout)

@@ -18,6 +18,7 @@ COMMENT_MARKS = ("#", "%", "//")
 # GENEActiv's banner, the longest known, has 100 lines.
 _SEARCHED_LINES = 150
 _SAMPLED_ROWS = 8
+_NAME_CHARACTERS = 200
 _UNIT = re.compile(
     r"[\[(]?([munµμ]?[sgvt]|sec\w*|milli\w+|\w+/.+|deg.*|°.*|[km]?ohms?|.?pa|bpm|hz|%|no.units?|counts|ticks"
     r"|local.*|a\.?u\.?|raw|cal|uncal)\*?[\])]?",
@@ -185,7 +186,7 @@ def _header(banner: list[str], separator: str, width: int) -> tuple[list[str], l
     """The names and units above the first row. Either may be absent."""
     units: list[str] = []
     for line in reversed(banner):
-        cells = split(line.lstrip("#%/ "), separator)
+        cells = [cell[:_NAME_CHARACTERS] for cell in split(line.lstrip("#%/ "), separator)]
         filled = [cell for cell in cells if cell.lower() not in MISSING]
         if not any(re.search(r"[^\W\d]", cell) for cell in filled) or filled == ["simulated"]:
             continue

@@ -1,7 +1,7 @@
 """The numbers in a table's columns, a piece at a time.
 
-NumPy's parser reads every piece that it can. One that it refuses is read cell by cell, and a damaged
-row costs only itself.
+Each piece goes to the quickest parser that takes it: the grid, then NumPy's, then one that reads cell by
+cell, where a damaged row costs only itself.
 """
 
 import logging
@@ -9,7 +9,9 @@ import math
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,12 +21,19 @@ from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats
 from recordings.source import Source
 from recordings.tables.cells import CLOCK, ClockText, number
+from recordings.tables.grid import MAX_CLOCK_BYTES, Columns, parse_grid
 from recordings.tables.layout import COMMENT_MARKS, Layout, split
 
 logger = logging.getLogger(__name__)
 
 # Past this share of a piece, unreadable rows are not damage but numbers in a spelling that we do not know.
 _MAX_DAMAGED_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class _Piece:
+    place: int
+    text: str = field(compare=False)
 
 
 class Numbers:
@@ -41,23 +50,17 @@ class Numbers:
         clocks = {column: ClockText() for column in columns if self.is_clock(column)}
         self._readers.append(columns)
         try:
-            for line, piece in self._pieces():
+            for place, text in enumerate(self._pieces()):
                 # Streams that are read side by side ask for the same columns, and so share one parse.
                 shared = tuple(sorted({column for reader in self._readers for column in reader}))
-                rows = _parse(self, piece, line, shared)
-                if len(rows):
-                    cells = [rows[str(column)] for column in columns]
-                    yield np.column_stack(
-                        [
-                            clocks[c](cell) if c in clocks else cell
-                            for c, cell in zip(columns, cells, strict=True)
-                        ]
-                    )
+                rows = _parse(self, _Piece(place, text), shared)
+                if len(rows[columns[0]]):
+                    yield np.array([clocks[c](rows[c]) if c in clocks else rows[c] for c in columns]).T
         finally:
             self._readers.remove(columns)
 
     def opening(self, columns: Sequence[int], rows: int) -> Floats:
-        """At least the first `rows` rows, if there are that many."""
+        """The first `rows` rows, if there are that many."""
         pieces: list[Floats] = [np.empty((0, len(columns)))]
         for piece in self.read(columns):
             pieces.append(piece)
@@ -65,27 +68,43 @@ class Numbers:
                 break
         return np.concatenate(pieces)[:rows]
 
-    def _pieces(self) -> Iterator[tuple[int, str]]:
-        """The text below the header, with the number of each piece's first line."""
-        line = 1
+    def _pieces(self) -> Iterator[str]:
+        """The text below the header."""
+        skipped = self.layout.skipped_lines
         for piece in self.source.pieces():
-            lines = piece.count("\n") + 1
-            skipped = max(0, self.layout.skipped_lines + 1 - line)
-            if skipped < lines:
-                yield line + skipped, piece.split("\n", skipped)[-1]
-            line += lines
+            parts = piece.split("\n", skipped)
+            if len(parts) > skipped:
+                yield parts[-1]
+            skipped = max(0, skipped - len(parts))
 
-    def parse(self, piece: str, line: int, columns: tuple[int, ...]) -> NDArray[Any]:
+    def _fault(self, piece: _Piece, row: int, column: int, cell: str) -> str:
+        """Lines are counted only now, because it would slow every piece."""
+        above = sum(text.count("\n") + 1 for text in islice(self._pieces(), piece.place))
+        line = self.layout.skipped_lines + above + row + 1
+        return f"{self.source}, line {line}, column {column + 1}: {cell[:40]!r} is not a number"
+
+    def parse(self, piece: _Piece, columns: tuple[int, ...]) -> Columns:
         layout = self.layout
-        record = np.dtype([(str(column), "S48" if self.is_clock(column) else "f8") for column in columns])
-        text = piece.replace(",", ".") if layout.decimal_comma and layout.separator != "," else piece
+        text = (
+            piece.text.replace(",", ".") if layout.decimal_comma and layout.separator != "," else piece.text
+        )
+        clocks = set(filter(self.is_clock, columns))
+        if found := parse_grid(text, layout.separator, [c for c in columns if c not in clocks], clocks):
+            return found
+        record = np.dtype([(str(c), f"S{MAX_CLOCK_BYTES}" if c in clocks else "f8") for c in columns])
+        rows = self._records(text, columns, record)
+        if rows is None:
+            rows = np.array(list(self._careful_rows(piece, columns)), record)
+        return {column: rows[str(column)] for column in columns}
+
+    def _records(self, text: str, columns: tuple[int, ...], record: np.dtype[Any]) -> NDArray[Any] | None:
         for mend in (str, self._mark_missing):
             try:
                 with warnings.catch_warnings(action="ignore"):
                     return np.loadtxt(
                         mend(text).split("\n"),
                         record,
-                        delimiter=layout.separator.strip(" ") or None,
+                        delimiter=self.layout.separator.strip(" ") or None,
                         comments=None,
                         quotechar='"',
                         usecols=columns,
@@ -93,7 +112,7 @@ class Numbers:
                     )
             except ValueError:
                 continue
-        return np.array(list(self._careful_rows(piece, line, columns)), record)
+        return None
 
     def _mark_missing(self, text: str) -> str:
         """Drop empty rows, and write nan into empty cells."""
@@ -104,13 +123,11 @@ class Numbers:
                 text = text.replace(before + after, f"{before}nan{after}")
         return text
 
-    def _careful_rows(
-        self, piece: str, first_line: int, columns: tuple[int, ...]
-    ) -> Iterator[tuple[Any, ...]]:
+    def _careful_rows(self, piece: _Piece, columns: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
         layout, damaged = self.layout, 0
         clocks = set(filter(self.is_clock, columns))
-        lines = piece.split("\n")
-        for line, text in enumerate(lines, first_line):
+        lines = piece.text.split("\n")
+        for place, text in enumerate(lines):
             cells = split(text.strip("\0\x1a"), layout.separator)
             if not any(cells) or (cells[0].startswith(COMMENT_MARKS) and number(cells[0]) is None):
                 continue
@@ -124,15 +141,13 @@ class Numbers:
                     continue
                 damaged += 1
                 column = columns[row.index(None)]
-                fault = (
-                    f"{self.source}, line {line}, column {column + 1}: {cells[column][:40]!r} is not a number"
-                )
+                fault = partial(self._fault, piece, place, column, cells[column])
                 if damaged > 5 + _MAX_DAMAGED_SHARE * len(lines):
                     raise InputError(
-                        f"{fault}, like others above it. Mend them, or pick others with --columns."
+                        f"{fault()}, like others above it. Mend them, or pick others with --columns."
                     )
                 if not self._warned:
-                    logger.warning("%s. Such rows are read as gaps.", fault)
+                    logger.warning("%s. Such rows are read as gaps.", fault())
                     self._warned = True
             yield tuple(math.nan if value is None else value for value in row)
 

@@ -1,6 +1,7 @@
 """Which column of a table tells the time, and in what unit."""
 
 import logging
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -62,3 +63,27 @@ def time_unit_s(source: Source, column: Column, first: float, pace: Pace, kinds:
         f"{source}: the time column starts at {first:.15g} and steps by {pace.period:.4g}, so its unit is "
         "ambiguous. Give the rate with --rate (`rate_hz` in a manifest)."
     )
+
+
+def unwrapped(pieces: Iterator[Floats]) -> Iterator[Floats]:
+    """Pieces whose first column, a counter that wraps round at a power of two, only rises."""
+    previous, added = 0.0, 0.0
+    for piece in pieces:
+        piece = piece[np.isfinite(piece[:, 0])]
+        if len(piece):
+            before = np.r_[previous, piece[:-1, 0]]
+            cycle = 2 ** np.ceil(np.log2(np.maximum(before + 1, 16)))
+            wraps = added + np.cumsum(np.where(piece[:, 0] < before, cycle, 0))
+            previous, added = piece[-1, 0], wraps[-1]
+            piece[:, 0] += wraps
+        yield piece
+
+
+def carried_down(pieces: Iterator[Floats]) -> Iterator[Floats]:
+    """Pieces whose first column, a time written only once to a packet, is filled in on every row."""
+    previous = np.nan
+    for piece in pieces:
+        stamps = np.r_[previous, piece[:, 0]]
+        latest = np.maximum.accumulate(np.where(np.isfinite(stamps), np.arange(len(stamps)), 0))
+        piece[:, 0], previous = stamps[latest[1:]], stamps[latest[-1]]
+        yield piece

@@ -1,0 +1,266 @@
+import gzip
+import logging
+from datetime import datetime, timedelta
+
+import numpy as np
+import openpyxl
+import pytest
+
+from firmware_protocol.errors import InputError
+from recordings import source
+from recordings.inputs import open_input
+from recordings.recording import Hints
+
+SAMPLES = 400
+TIME_S = np.arange(SAMPLES) / 50
+G = np.round(np.random.default_rng(0).normal([0.1, -0.2, 0.97], 0.02, (SAMPLES, 3)), 4)
+
+
+def table(header="time,x,y,z", time="{:.2f}".format, scale=1, order=(0, 1, 2), end=""):
+    rows = [
+        ",".join([*([time(t)] if time else []), *(f"{row[axis] * scale:.6f}" for axis in order)]) + end
+        for t, row in zip(TIME_S, G, strict=True)
+    ]
+    return "\n".join([header, *rows] if header else rows) + "\n"
+
+
+def dated(spelling, start=datetime(2024, 3, 4, 23, 59, 57)):
+    return lambda t: (start + timedelta(seconds=t)).strftime(spelling)
+
+
+CLEAN = table()
+
+
+@pytest.fixture
+def streams(tmp_path):
+    def opened(content, name="p01.csv", **hints):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        (recording,) = open_input(tmp_path / name, Hints(**hints))
+        return recording.streams
+
+    return opened
+
+
+def assert_clean(stream):
+    signal, (index, time_s, values) = stream.signal, stream.read()
+    assert (signal.kind, signal.channels, signal.unit, signal.rate_hz) == ("accel", ("x", "y", "z"), "g", 50)
+    assert values.dtype == np.float32
+    np.testing.assert_array_equal(index, np.arange(SAMPLES))
+    np.testing.assert_allclose(time_s, TIME_S, atol=1e-4)
+    np.testing.assert_allclose(values, G, atol=1e-5)
+
+
+FORMS = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "spaces and decimal commas": CLEAN.replace(",", " ").replace(".", ","),
+    "quoted decimal commas": '"' + CLEAN.replace(",", '","').replace(".", ",").replace("\n", '"\n"')[:-1],
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "aligned": CLEAN.replace(",", "    "),
+    "padded": CLEAN.replace(",", " , "),
+    "trailing separators": table("time,x,y,z,", end=","),
+    "capitals": CLEAN.upper(),
+    "title": "Walk 3, morning\nExported 2024-03-04 10:00\n\n" + CLEAN,
+    "title from a spreadsheet": "Study,,,\nSubject,7,,\n,,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n1.00,", "\n\n,,,\n1.00,") + "\n\n",
+    "comments": CLEAN.replace("\n1.00,", "\n# turned round\n1.00,"),
+    "repeated header": CLEAN.replace("\n1.00,", "\ntime,x,y,z\n1.00,"),
+    "footer": CLEAN + "Total,1,2,3\n",
+    "commented header": "# " + CLEAN,
+    "no header": table(None),
+    "windows": b"\xef\xbb\xbf" + CLEAN.replace("\n", "\r\n").encode(),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "blank end of a card": CLEAN + "\0" * 500,
+    "utf-16": CLEAN.encode("utf-16"),
+    "cp1252": table("Zeit (s),x (m/s²),y (m/s²),z (m/s²)", scale=9.80665).encode("cp1252"),
+    "axes in another order": table("t,accZ,accX,accY", order=(2, 0, 1)),
+    "m/s2 by gravity": table(scale=9.80665),
+    "mg by gravity": table(scale=1000),
+    "units row": table("time,ax,ay,az\nms,mg,mg,mg", lambda t: f"{t * 1e3:.0f}", 1000),
+    "units in names": table("t_us,acc_x_mg,acc_y_mg,acc_z_mg", lambda t: f"{t * 1e6:.0f}", 1000),
+    "arduino": table("millis,aX,aY,aZ", lambda t: f"{5000 + t * 1e3:.0f}"),
+    "unnamed ms": table(time=lambda t: f"{t * 1e3:.0f}"),
+    "unix s": table(time=lambda t: f"{1.7e9 + t:.2f}"),
+    "unix ms": table(time=lambda t: f"{1.7e12 + t * 1e3:.0f}"),
+    "unix ns": table(time=lambda t: f"{1.7e18 + t * 1e9:.0f}"),
+    "spreadsheet days": table(time=lambda t: f"{45000 + t / 86400:.11f}"),
+    "iso": table(time=dated("%Y-%m-%dT%H:%M:%S.%fZ")),
+    "iso with offset": table(time=dated("%Y-%m-%d %H:%M:%S.%f+01:00")),
+    "day first": table(time=dated("%d/%m/%Y %H:%M:%S.%f")),
+    "month first": table(time=dated("%m/%d/%Y %I:%M:%S.%f %p")),
+    "month by name": table(time=dated('"%b %d, %Y %H:%M:%S.%f"')),
+    "german": table(time=dated("%d.%m.%Y %H:%M:%S.%f"))
+    .replace(",", ";")
+    .replace(";0.", ";0,")
+    .replace("-0.", "-0,")
+    .replace(";1.", ";1,"),
+    "time of day": table(time=dated("%H:%M:%S.%f")),
+    "minutes and seconds": table(time=dated("%M:%S.%f")),
+    "date and time apart": table("date,time,x,y,z", dated("%Y-%m-%d,%H:%M:%S.%f")),
+    "pandas timedelta": table(time=lambda t: f"0 days 00:00:{t:09.6f}"),
+    "row numbers": table(",time,x,y,z", lambda t: f"{t * 50:.0f},{t:.2f}"),
+    "r row names": table('"time","x","y","z"', lambda t: f'"{t * 50 + 1:.0f}",{t:.2f}'),
+    "a column of words": table("time,x,y,z,note", end=',"sitting, still"'),
+    "rate in the banner": table("# Sample rate: 50 Hz\nx,y,z", None),
+    "physics toolbox": table("time,gFx,gFy,gFz,TgF", end=",1.0"),
+    "metawear": table(
+        "epoc (ms),timestamp (-0500),elapsed (s),x-axis (g),y-axis (g),z-axis (g)",
+        lambda t: f"{1.7e12 + t * 1e3:.0f},2023-11-14T17.13.{20 + t:06.3f},{t:.3f}",
+    ),
+    "polar logger": table(
+        "Phone timestamp,sensor timestamp [ns],X [mg],Y [mg],Z [mg]",
+        lambda t: f"2024-03-04T10:00:{t // 1:06.3f},{6e17 + t * 1e9:.0f}",
+        1000,
+    ),
+    "phyphox in german": table(
+        '"Zeit (s)","Beschleunigung x (m/s^2)","Beschleunigung y (m/s^2)","Beschleunigung z (m/s^2)"',
+        scale=9.80665,
+    ),
+    "gulf coast": table(";Title, X16-1D\n;SampleRate, 50,Hz\n;Time, Ax, Ay, Az"),
+    "actigraph raw": table(
+        "--- Data File Created By ActiGraph GT3X+ date format M/d/yyyy at 50 Hz  Filter Normal ---\n"
+        "Start Time 09:00:00\nEpoch Period (hh:mm:ss) 00:00:00\nBattery: 4.2  Mode = 12\n-----",
+        None,
+    ),
+    "geneactiv": table(
+        "Device Type,GENEActiv\nMeasurement Frequency,50.0 Hz\n"
+        + "Units,g\n" * 97
+        + "Additional information,",
+        lambda t: dated("%Y-%m-%d %H:%M:%S:%f")(t)[:-3],
+        end=",12,0,25.5",
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_everyday_forms_give_the_same_samples(streams, form):
+    assert_clean(streams(FORMS[form])[0])
+
+
+@pytest.mark.parametrize("form", ["clean", "utf-16", "windows", "day first", "title", "empty rows"])
+def test_the_size_of_a_piece_changes_nothing(streams, monkeypatch, form):
+    monkeypatch.setattr(source, "CHUNK_BYTES", 502)
+    assert_clean(streams(FORMS[form])[0])
+
+
+def test_a_gzipped_file_is_named_after_its_wearer(streams):
+    (stream,) = streams(gzip.compress(CLEAN.encode()), "p01.csv.gz")
+    assert_clean(stream)
+    assert stream.wearer == "p01"
+    assert not stream.simulated
+
+
+def test_a_workbook_is_read(tmp_path):
+    workbook = openpyxl.Workbook()
+    sheet = workbook.create_sheet()
+    for row in [["Walk"], [], ["Time", "X", "Y", "Z"]]:
+        sheet.append(row)
+    for time_s, row in zip(TIME_S, G.tolist(), strict=True):
+        sheet.append([datetime(2024, 3, 4) + timedelta(seconds=time_s), *row])
+    workbook.save(tmp_path / "walk.xlsx")
+    assert_clean(open_input(tmp_path / "walk.xlsx")[0].streams[0])
+
+
+def test_a_file_can_say_that_it_is_simulated(streams):
+    (stream,) = streams("# simulated\n" + CLEAN)
+    assert_clean(stream)
+    assert stream.simulated
+
+
+@pytest.mark.parametrize(
+    ("content", "hints", "option"),
+    [
+        (table("x,y,z", None), {"rate_hz": 50}, "--rate"),
+        (table(time=lambda t: f"{1.7e9 + t * 1e3:.0f}"), {"rate_hz": 50}, "--rate"),
+        (table(time=lambda t: f"{t * 50:.0f}"), {"rate_hz": 50}, "--rate"),
+        (table(scale=64), {"unit": "1/64 g"}, "--unit"),
+        (table("time,a,b,c,d", end=",7"), {"columns": ("a", "b", "c")}, "--columns"),
+        (table(None, order=(2, 1, 0), end=",7"), {"columns": ("4", "3", "2")}, "--columns"),
+        (table(None, order=(2, 1, 0), end=",7"), {"columns": ("time", "z", "y", "x", "-")}, "--columns"),
+    ],
+    ids=range(7),
+)
+def test_what_is_ambiguous_names_the_option_that_settles_it(streams, content, hints, option):
+    with pytest.raises(InputError, match=option):
+        streams(content)
+    assert_clean(streams(content, **hints)[0])
+
+
+def test_movement_of_about_one_is_not_taken_for_gravity(streams):
+    rows = np.random.default_rng(1).normal(0, 0.65, (500, 3))
+    with pytest.raises(InputError, match="--unit"):
+        streams("x,y,z\n" + "\n".join(",".join(map(str, row)) for row in rows), rate_hz=50)
+
+
+def test_a_hint_never_overrules_the_files_unit_or_reaches_another_sensor(streams):
+    header = "time,acc x (mg),acc y (mg),acc z (mg),gx,gy,gz"
+    accel, gyro = streams(table(header, scale=1000, end=",1,2,3"), unit="g")
+    assert_clean(accel)
+    assert (gyro.signal.kind, gyro.signal.unit) == ("gyro", "")
+
+
+@pytest.mark.parametrize("cell", ["", "NaN", "NA", "inf", "1e300", "0.1x"])
+def test_a_missing_value_is_a_gap(streams, cell):
+    (stream,) = streams(CLEAN.replace(f"\n1.00,{G[50, 0]:.6f}", f"\n1.00,{cell}"))
+    np.testing.assert_array_equal(stream.read().index, np.delete(np.arange(SAMPLES), 50))
+
+
+def test_a_damaged_row_is_reported_by_its_line(streams, caplog):
+    with caplog.at_level(logging.WARNING):
+        streams(CLEAN.replace("\n0.00,", "\n0.00,#"))[0].read()
+    assert "line 2, column 2" in caplog.text
+
+
+def test_many_unreadable_cells_are_refused(streams):
+    with pytest.raises(InputError, match=r"line \d+, column 3"):
+        streams(CLEAN.replace(",-0.1", ",minus 0.1"))
+
+
+def test_a_stated_rate_sets_the_spacing_and_keeps_the_gaps(streams):
+    lines = CLEAN.splitlines()
+    index, time_s, _ = streams("\n".join(lines[:101] + lines[151:]), rate_hz=25)[0].read()
+    np.testing.assert_array_equal(index, np.r_[:100, 150:SAMPLES])
+    np.testing.assert_array_equal(time_s, index / 25)
+
+
+def test_a_time_written_once_to_a_packet_costs_no_rows(streams):
+    (stream,) = streams(table(time=lambda t: "" if round(t * 50) % 10 else f"{t:.1f}"), rate_hz=50)
+    assert_clean(stream)
+
+
+def test_sensors_on_rows_of_their_own_keep_their_own_rates(streams):
+    slow = "".join(f"{0.5 + second},,,,60\n" for second in range(7))
+    rows = sorted((table(None, end=",") + slow).splitlines(), key=lambda line: float(line.split(",")[0]))
+    accel, heart = streams("\n".join(["time,x,y,z,heart rate", *rows]))
+    assert_clean(accel)
+    assert (heart.signal.kind, heart.signal.rate_hz, heart.read().time_s[0]) == ("heart_rate", 1, 0.5)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["0\n1\n1\n0\n", "vad\n0\n1\n1\n0", "Speaking\nFALSE\nTRUE\nTRUE\nFALSE", "voice\n0,0\n1,0\n1,0\n0,0"],
+)
+def test_a_bare_column_of_zeros_and_ones_is_voice_activity(streams, text):
+    (stream,) = streams(text, rate_hz=100, unit="g")
+    assert (stream.signal.kind, stream.signal.unit) == ("voice", "")
+    assert stream.read().values[:, 0].tolist() == [0, 1, 1, 0]
+
+
+def test_columns_of_voice_activity_may_name_people(streams):
+    found = streams("time,Ann,Bo\n0,0,1\n0.1,1,1\n0.2,1,0\n")
+    assert [(one.wearer, one.signal.kind, one.signal.rate_hz) for one in found] == [
+        ("Ann", "voice", 10),
+        ("Bo", "voice", 10),
+    ]
+
+
+def test_several_peoples_rows_in_one_table_are_not_mixed(streams):
+    with pytest.raises(InputError, match="several people"):
+        streams(table("wearer,time,x,y,z", lambda t: f"p{int(t * 50) % 2},{t}"))
+
+
+@pytest.mark.parametrize("text", ["", "\n\n", "time,x,y,z\n", "Dear reader,\nhello", bytes(range(256)) * 9])
+def test_a_file_with_no_samples_is_refused(streams, text):
+    with pytest.raises(InputError, match="p01"):
+        streams(text)
