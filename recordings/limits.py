@@ -18,6 +18,8 @@ MAX_ARCHIVE_MEMBERS = 10_000
 # Voice activity is written out sample by sample, so its cost follows the time that it covers.
 MAX_VOICE_S = 14 * 86_400
 MAX_SPEAKERS = 1000
+# Leaves room for Unix seconds, which a manifest's `offset_s` can place.
+MAX_LABEL_TIME_S = 1e11
 
 
 def check_expansion(name: object, expanded_bytes: int, packed_bytes: int) -> None:

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,6 +18,7 @@ from recordings import limits
 CHUNK_BYTES = 1 << 17
 # Room for the longest banner above a header.
 _HEAD_BYTES = 1 << 13
+_HEAD_LINES = 60
 
 
 @contextmanager
@@ -109,7 +111,8 @@ class Source:
     @cached_property
     def head_lines(self) -> list[str]:
         """The first lines, to tell one kind of text file from another. The last may be cut short."""
-        return self.head.decode(self._head_encoding, "replace").removeprefix("\ufeff").splitlines()[:60]
+        text = self.head.decode(self._head_encoding, "replace").removeprefix("\ufeff")
+        return re.split(r"\r\n?|\n", text, maxsplit=_HEAD_LINES)[:_HEAD_LINES]
 
     def pieces(self) -> Iterator[str]:
         """The text, a run of whole lines at a time."""

@@ -19,6 +19,9 @@ def unit_from_gravity(values: Floats) -> str:
     means = values[: len(values) // span * span].reshape(-1, span, 3).mean(axis=1)
     with np.errstate(over="ignore"):
         lasting = np.linalg.norm(means, axis=1)
+    # A ten-bit converter rests near 512 on every axis, which would pass for 1000 mg.
+    if means.min() > 350:
+        return ""
     for unit, gravity in _GRAVITY_IN.items():
         if np.mean(np.abs(lasting / gravity - 1) < 0.2) > 0.5:
             return unit

@@ -33,6 +33,12 @@ def voice_stream(
 
 def annotated(name: object, labels: list[Label]) -> Recording:
     """A label file as a recording, with the voice activity of the wearers that it marks as speaking."""
+    for label in labels:
+        if not abs(label.start_s) + abs(label.end_s) < limits.MAX_LABEL_TIME_S:
+            raise InputError(
+                f"{name}: a label on {label.tier!r} runs from {label.start_s:g} to {label.end_s:g} s. "
+                "Give times in seconds from the start of the recording."
+            )
     return Recording(str(name), _speakers_streams(name, labels), labels)
 
 

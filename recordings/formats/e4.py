@@ -1,14 +1,15 @@
 """One file of an Empatica E4 export: a row of start times, a row of rates, then samples."""
 
+import re
 from dataclasses import replace
-from itertools import islice
+from typing import NamedTuple
 
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Signal, channel_names, standard_unit
 from recordings.recording import Hints, Label, Recording, Stream
 from recordings.source import Source
 from recordings.stamps import check_rate, counted_blocks, finished
-from recordings.tables.cells import instant, number
+from recordings.tables.cells import instant
 from recordings.tables.columns import words_of
 from recordings.tables.layout import find_layout, split
 from recordings.tables.numbers import Numbers
@@ -23,27 +24,37 @@ SENSORS = {
 }
 
 
-def _start_and_rate(source: Source) -> tuple[float, float, int] | None:
-    """The start, the rate and the number of channels, if the first two rows give them."""
-    lines = list(islice((line for line in source.head_lines if line.strip(",; \t")), 2))
-    separator = next((mark for mark in ";\t" if mark in "".join(lines)), ",")
-    rows = [[cell for cell in split(line, separator) if cell] for line in lines]
+class _Opening(NamedTuple):
+    start_s: float
+    rate_hz: float
+    channels: int
+    lines: int
+
+
+def _opening(source: Source) -> _Opening | None:
+    """What the first two rows of numbers say, if they are an E4's."""
+    lines = [(place, line) for place, line in enumerate(source.head_lines) if re.match(r'[" ]*\d', line)][:2]
+    separator = next((mark for mark in ";\t|" if any(mark in line for _, line in lines)), ",")
+    cells = [list(filter(None, split(line, separator))) for _, line in lines]
+    if any(len(row) not in (1, 3) for row in cells):
+        return None
+    rows = [list(map(instant, row)) for row in cells]
     if len(rows) < 2 or len(rows[0]) != len(rows[1]) or any(len(set(row)) != 1 for row in rows):
         return None
-    start_s, rate_hz = instant(rows[0][0]), number(rows[1][0], "," in rows[1][0])
+    start_s, rate_hz = rows[0][0], rows[1][0]
     if start_s and rate_hz and UNIX_RANGE_S[0] < start_s < UNIX_RANGE_S[1] and 0 < rate_hz <= 1024:
-        return start_s, rate_hz, len(rows[0])
+        return _Opening(start_s, rate_hz, len(rows[0]), lines[1][0] + 1)
     return None
 
 
 def matches(source: Source) -> bool:
-    return _start_and_rate(source) is not None
+    return _opening(source) is not None
 
 
 def read(source: Source, hints: Hints) -> list[Recording]:
-    opening = _start_and_rate(source)
+    opening = _opening(source)
     assert opening
-    start_s, rate_hz, width = opening
+    start_s, rate_hz, width, header_lines = opening
     named = [word for word in words_of(source.stem) if word in SENSORS]
     # Each sensor but two has a rate of its own.
     by_rate = {32.0: "acc", 64.0: "bvp", 1.0: "hr"}.get(rate_hz, "")
@@ -51,8 +62,7 @@ def read(source: Source, hints: Hints) -> list[Recording]:
     if not kind:
         raise InputError(f"{source}: is an Empatica E4 file whose name does not say of what. Give --kind.")
     unit, factor = standard_unit(kind, unit)
-    filled = [place for place, line in enumerate(source.head_lines) if line.strip(",; \t")]
-    layout = replace(find_layout(source), skipped_lines=filled[1] + 1, example=["0"] * width)
+    layout = replace(find_layout(source), skipped_lines=header_lines, example=["0"] * width)
     numbers = Numbers(source, layout)
     signal = Signal(kind, channel_names(kind, width), unit, check_rate(source, rate_hz))
     stream = Stream(

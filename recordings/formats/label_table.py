@@ -58,6 +58,10 @@ def _checked(source: Source, line: int, label: Label) -> Label:
 def _named_labels(source: Source) -> list[Label]:
     header, rows = named_rows(source, _is_header)
     names = [plain_name(name) for name in header]
+    if not _is_header(names):
+        raise InputError(
+            f"{source}: its header cannot be read in the encoding of its rows. Save it as UTF-8."
+        )
     roles = _roles(names)
     timed = [roles["start"], roles.get("end", roles.get("duration", 0))]
     decimal_comma = uses_decimal_comma([cells[place] for _, cells in rows for place in timed])

@@ -90,7 +90,7 @@ class _Table:
             column, values = self.columns[place], self.opening[:, place]
             if column.name or column.is_time or not timing.rises(values):
                 continue
-            counts = np.nanmedian(np.diff(values)) == 1 and values[0] < timing.UNIX_RANGE_S[0]
+            counts = np.mean(np.diff(values) == 1) > 0.5 and values[0] < timing.UNIX_RANGE_S[0]
             timed = any(other.is_time for other in self.columns)
             self.columns[place] = replace(column, is_time=not (counts or timed), is_counter=True)
 

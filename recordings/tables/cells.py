@@ -10,7 +10,12 @@ from numpy.typing import NDArray
 
 from firmware_protocol.signals import Floats
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "--", "?", "."})
+MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "--", "?", "."}) | {
+    "#div/0!",
+    "#value!",
+    "#num!",
+    "#ref!",
+}
 SECONDS_IN = {
     name: seconds
     for seconds, names in {
@@ -83,7 +88,7 @@ def seconds(cell: str, decimal_comma: bool = False, unit_s: float = 1.0) -> floa
 def instant(cell: str) -> float | None:
     """Unix seconds, from a number or from a date and time."""
     if not CLOCK.search(cell):
-        return number(cell, "," in cell)
+        return number(cell, uses_decimal_comma([cell.strip()]))
     return float(ClockText()(np.array([cell.strip().encode()]))[0])
 
 
@@ -143,21 +148,21 @@ def _readings(text: str) -> list[float]:
     if not CLOCK.search(text) or len(text) > 60:
         return []
     try:
-        moments = [datetime.fromisoformat(text)]
+        return [moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() for moment in _moments(text)]
+    except (ValueError, ArithmeticError):
+        return []
+
+
+def _moments(text: str) -> list[datetime]:
+    try:
+        return [datetime.fromisoformat(text)]
     except ValueError:
         from dateutil.parser import parse
 
-        orders = [False] if text[:4].isdigit() else [False, True]
-        try:
-            moments = [
-                parse(
-                    text, default=datetime(1970, 1, 1), dayfirst=order, tzinfos=lambda _, offset: offset or 0
-                )
-                for order in orders
-            ]
-        except (ValueError, OverflowError):
-            return []
-    return [moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() for moment in moments]
+        return [
+            parse(text, default=datetime(1970, 1, 1), dayfirst=order, tzinfos=lambda _, offset: offset or 0)
+            for order in ([False] if text[:4].isdigit() else [False, True])
+        ]
 
 
 def _decimals(cells: NDArray[np.bytes_], lengths: NDArray[np.int_]) -> Floats:

@@ -196,6 +196,6 @@ def _header(banner: list[str], separator: str, width: int) -> tuple[list[str], l
             break
         if 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in filled) > len(filled):
             units = units or cells
-        elif not any(map(_is_value, filled[:1])):
+        elif not _is_value(filled[0]) and 2 * sum(map(_is_value, filled)) <= len(filled):
             return cells, units
     return [], units

@@ -62,7 +62,7 @@ class Numbers:
     def opening(self, columns: Sequence[int], rows: int) -> Floats:
         """The first `rows` rows, if there are that many."""
         pieces: list[Floats] = [np.empty((0, len(columns)))]
-        for piece in self.read(columns):
+        for piece in self.read(columns) if columns else ():
             pieces.append(piece)
             if sum(map(len, pieces)) >= rows:
                 break

@@ -193,6 +193,11 @@ def test_movement_of_about_one_is_not_taken_for_gravity(streams):
         streams("x,y,z\n" + "\n".join(",".join(map(str, row)) for row in rows), rate_hz=50)
 
 
+def test_a_converters_resting_counts_are_not_taken_for_gravity(streams):
+    with pytest.raises(InputError, match="--unit"):
+        streams("x,y,z\n" + "510,515,615\n" * 50, rate_hz=50)
+
+
 def test_a_hint_never_overrules_the_files_unit_or_reaches_another_sensor(streams):
     header = "time,acc x (mg),acc y (mg),acc z (mg),gx,gy,gz"
     accel, gyro = streams(table(header, scale=1000, end=",1,2,3"), unit="g")
