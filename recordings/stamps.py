@@ -191,7 +191,8 @@ def finished(blocks: Iterable[Block], factor: float = 1.0, start_s: float = 0.0)
 
 
 def _stamped_rows(piece: Floats) -> Floats:
-    stamped = np.isfinite(piece[:, 0])
+    # No clock counts this far, and such a stamp would overflow the arithmetic.
+    stamped = np.abs(piece[:, 0]) < 1e30
     return piece if stamped.all() else piece[stamped]
 
 
