@@ -37,6 +37,7 @@ class BadgeConfig(_Table, frozen=True):
     unit: str | None = None
     columns: tuple[str, ...] | None = None
     simulated: bool = False
+    record_audio: bool = False
 
     def __post_init__(self) -> None:
         for key, known in (("driver", DRIVERS), ("kind", KINDS)):

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from firmware_protocol.driver import Chunk
 from firmware_protocol.errors import InputError
@@ -22,6 +23,9 @@ from .mqtt.publisher import Publisher, hub_status
 from .pipeline import Pipeline, Results
 from .status import WearerStatus
 
+if TYPE_CHECKING:
+    from .recorder import Recorder
+
 log = logging.getLogger(__name__)
 
 PROBE_EVERY_S = 10.0
@@ -34,7 +38,8 @@ class Hub:
     def __init__(self, config: HubConfig, folder: Path = Path(), *, speed: float = 1.0) -> None:
         """Paths are relative to `folder`. `speed` runs the hub's clock fast, to match a simulator's."""
         self._config, self._speed = config, speed
-        self._started_s = time.monotonic()
+        self._started_s, self._folder = time.monotonic(), folder
+        self.recorder: Recorder | None = None
         self.models = [Model.load(model.path, folder) for model in config.model]
         self.ingest = Ingest(config.badge)
         self._pipeline = Pipeline(self.models, config.groups)
@@ -61,8 +66,11 @@ class Hub:
     def run(self, stop: threading.Event, on_ready: Callable[[str], None] | None = None) -> None:
         """Until `stop` is set. `on_ready` is given the broker's URL."""
         with ExitStack() as stack:
+            if self._config.record:
+                self._start_recorder(stack, self._folder / Path(self._config.record.dir).expanduser())
             url = self._config.mqtt.url if self._config.mqtt else self._start_broker(stack)
-            self._publisher = Publisher(url, self._config.name, hub_status(self.models), self.now_s)
+            self._hub_status = hub_status(self.models)
+            self._publisher = Publisher(url, self._config.name, self._hub_status, self.now_s)
             stack.callback(self._publisher.close)
             self._ports = SerialPorts(dict(enumerate(self.ingest.links)), self.now_s)
             stack.callback(self._ports.close)
@@ -70,6 +78,14 @@ class Hub:
             if on_ready:
                 on_ready(url)
             self._loop(stop)
+
+    def _start_recorder(self, stack: ExitStack, folder: Path) -> None:
+        from .recorder import Recorder
+
+        recorder = Recorder(folder, self._config, self.models, time.time() - self.now_s() / self._speed)
+        recorder.start(self._speed)
+        stack.callback(lambda: recorder.close(self.now_s()))
+        self.recorder = recorder
 
     @staticmethod
     def _start_broker(stack: ExitStack) -> str:
@@ -126,8 +142,15 @@ class Hub:
         if tick.now_s >= self._fit_check_due_s:
             self._fit_check_due_s = float("inf")
             self._verify_fit(strict=False)
-        self._publish(self._pipeline.advance(tick.step()), tick.now_s)
+        results = self._pipeline.advance(tick.step())
+        self._publish(results, tick.now_s)
+        self._record(tick, results)
         self._publisher.service()
+
+    def _record(self, tick: Tick, results: Results) -> None:
+        if self.recorder:
+            self.recorder.take(tick, results.events)
+            self._publisher.set_hub_status(self._hub_status | {"recording": self.recorder.status})
 
     def _note_streams(self, openings: list[Opened]) -> None:
         self._fit.add(openings)
@@ -146,6 +169,8 @@ class Hub:
             self._publisher.set_wearer_status(wearer, status)
 
     def _sign_off(self) -> None:
-        self._publish(self._pipeline.finish(), self.now_s())
+        results = self._pipeline.finish()
+        self._publish(results, self.now_s())
+        self._record(Tick([], [], self.now_s()), results)
         for wearer, status in self._status.farewells():
             self._publisher.set_wearer_status(wearer, status)

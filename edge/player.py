@@ -12,7 +12,7 @@ from recordings.recording import Recording
 from .events import Event, EventWriter
 from .model import Model
 from .mqtt.publisher import Publisher, hub_status
-from .replay import replay
+from .replay import replay_between
 from .score_table import ScoreTable
 
 HUB_NAME = "replay"
@@ -41,12 +41,16 @@ class Player:
         if self._publisher:
             self._publisher.close()
 
-    def play(self, recording: Recording, given_as: str) -> None:
+    def play(
+        self, recording: Recording, given_as: str, start_s: float | None = None, stop_s: float | None = None
+    ) -> None:
         writer, started_s = EventWriter(HUB_NAME), None
         if self._table:
             self._table.begin(given_as, recording.name, recording.wearers)
         step_s = self._speed and min(_PACED_STEP_S * self._speed, 10)
-        for now_s, results in replay(recording, self._models, scores=bool(self._table), step_s=step_s):
+        for now_s, results in replay_between(
+            recording, self._models, start_s, stop_s, scores=bool(self._table), step_s=step_s
+        ):
             if self._speed:
                 started_s = started_s or time.monotonic() - now_s / self._speed
                 self._wait_until(started_s + now_s / self._speed)

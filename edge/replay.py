@@ -1,5 +1,6 @@
 """Recordings through the pipeline, with no link."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from firmware_protocol.errors import InputError
@@ -8,7 +9,7 @@ from recordings.recording import Recording
 
 from .fit import FitCheck
 from .model import Model
-from .pipeline import Pipeline, Results
+from .pipeline import OUTCOME_PATIENCE_S, Pipeline, Results, Scores
 
 # Enough work in a step to drown Python's overhead, and little enough to stay in the processor's cache.
 _WEARER_SECONDS_A_STEP = 300
@@ -27,12 +28,15 @@ def check_fit(recordings: Sequence[Recording], models: Sequence[Model]) -> None:
 
 
 def groups_of(recording: Recording) -> dict[str, str]:
-    return {wearer: recording.group_of(wearer) for wearer in recording.wearers}
+    """A hub's rooms also held the wearers whose badges never spoke up."""
+    wearers = [*recording.wearers, *(recording.groups if recording.recorded else ())]
+    return {wearer: recording.group_of(wearer) for wearer in wearers}
 
 
 def steps(recording: Recording, step_s: float | None = None) -> Iterator[Step]:
     quickest_s = _WEARER_SECONDS_A_STEP / max(len(recording.wearers), 1)
-    return steps_of(recording.streams, step_s or min(max(quickest_s, _SHORTEST_STEP_S), _LONGEST_STEP_S))
+    step_s = step_s or min(max(quickest_s, _SHORTEST_STEP_S), _LONGEST_STEP_S)
+    return recording.recorded.steps(step_s) if recording.recorded else steps_of(recording.streams, step_s)
 
 
 def replay(
@@ -45,3 +49,37 @@ def replay(
         now_s = step.now_s
         yield now_s, pipeline.advance(step)
     yield now_s, pipeline.finish()
+
+
+def replay_between(
+    recording: Recording,
+    models: Sequence[Model],
+    start_s: float | None,
+    stop_s: float | None,
+    *,
+    scores: bool = True,
+    step_s: float | None = None,
+) -> Iterator[tuple[float, Results]]:
+    """Just what a whole replay gives from `start_s` up to `stop_s`. All before is run too, as history."""
+    whole = replay(recording, models, scores=scores, step_s=step_s)
+    if start_s is None and stop_s is None:
+        yield from whole
+        return
+    start_s, stop_s = -math.inf if start_s is None else start_s, math.inf if stop_s is None else stop_s
+    if start_s >= stop_s:
+        raise InputError(f"The replay would stop at {stop_s:g} s, before it starts. Give a later stop.")
+    now_s = 0.0
+    for now_s, results in whole:
+        events = [event for event in results.events if start_s <= event.time_s < stop_s]
+        if events or now_s >= start_s:
+            cut = (_scores_between(one, start_s, stop_s) for one in results.scores)
+            yield min(now_s, stop_s), Results([one for one in cut if len(one.row)], events)
+        if now_s > stop_s + 2 * OUTCOME_PATIENCE_S:  # samples arrive, and outcomes are known, a little late
+            return
+    if now_s < start_s:
+        raise InputError(f"{recording.name}: it is over before {start_s:g} s. Give an earlier start.")
+
+
+def _scores_between(scores: Scores, start_s: float, stop_s: float) -> Scores:
+    kept = (scores.time_s >= start_s) & (scores.time_s < stop_s)
+    return Scores._make([scores.model, *(column[kept] for column in scores[1:])])

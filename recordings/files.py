@@ -12,6 +12,7 @@ from recordings.formats import (
     edf,
     elan,
     export_folder,
+    hub_recording,
     label_table,
     midge,
     rttm,
@@ -27,6 +28,7 @@ NO_HINTS = Hints()
 
 # The first format that matches reads the file. What none matches is taken for a table of samples.
 FORMATS: list[tuple[Callable[[Source], bool], Reader]] = [
+    (hub_recording.matches, hub_recording.read),
     (export_folder.matches, lambda source, hints: export_folder.read(source, hints, read_source)),
     (audio.matches, audio.read),
     (edf.matches, edf.read),

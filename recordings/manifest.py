@@ -24,6 +24,7 @@ class _Share:
     # Where the row marks speech, the time up to which it does.
     speech_end_s: float | None = None
     simulated: bool = False
+    group: str = ""
 
 
 def read_manifest(path: Path | str, hints: Hints = NO_HINTS) -> list[Recording]:
@@ -102,6 +103,7 @@ def _shares(row: Row, file: Recording) -> list[_Share]:
             own = [label._replace(wearer=wearer) for label in labels]
         placed = [placement.stream(stream) for stream in streams if stream.wearer == wearer]
         share = _Share(row, part, placed, placement.labels(own))
+        share.group = cells["group"] or file.groups.get(wearer, "")
         if annotated and (SPEAKING in row.label_map.values() or any(label.text == SPEAKING for label in own)):
             last_s = max(label.end_s for label in file.labels)
             share.speech_end_s = placement.time(placement.end_s if cells["end_s"] else last_s)
@@ -115,7 +117,8 @@ def _own_streams(row: Row, file: Recording) -> list[Stream]:
     """The row's streams, under its wearer's name. Of a file with several people, it picks one."""
     wearer, streams = row.cells["wearer"], file.streams
     wanted = row.cells["tier"] or wearer
-    if wanted and len(file.wearers) > 1:
+    # A hub knew who wore what, so the last wearer left after an erase never passes for another.
+    if wanted and (len(file.wearers) > 1 or file.recorded):
         streams = [stream for stream in streams if stream.wearer.casefold() == wanted.casefold()]
         if not streams:
             raise InputError(f"{row.path} has no {wanted!r}. Set `tier` to one of {_some(file.wearers)}.")
@@ -169,7 +172,7 @@ def _recording(name: str, shares: list[_Share]) -> Recording:
     recording = Recording(name)
     by_wearer: dict[str, list[_Share]] = {}
     for share in shares:
-        wearer, group = share.part.wearer, share.row.cells["group"]
+        wearer, group = share.part.wearer, share.group
         by_wearer.setdefault(wearer, []).append(share)
         if group and recording.groups.setdefault(wearer, group) != group:
             raise InputError(
@@ -199,7 +202,10 @@ def _streams(shares: list[_Share]) -> list[Stream]:
 
 def _continues(earlier: _Share, before: Stream, later: _Share, stream: Stream) -> bool:
     start_s = later.part.start_s
-    if before.signal != stream.signal or start_s <= earlier.part.start_s:
+    if (before.signal, before.inferred) != (
+        stream.signal,
+        stream.inferred,
+    ) or start_s <= earlier.part.start_s:
         return False
     if earlier.part.end_s > start_s and end_of(before) - 0.5 / before.signal.rate_hz > start_s:
         return False

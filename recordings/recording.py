@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats, Ints, Signal
+
+if TYPE_CHECKING:
+    from .arrivals import Step
 
 
 class Block(NamedTuple):
@@ -68,6 +72,30 @@ class Part:
     categories: dict[str, str] = field(default_factory=dict)
 
 
+class Loss(NamedTuple):
+    """A stretch that a hub's recording lacks. None stands for its start, or its end."""
+
+    start_s: float | None
+    end_s: float | None
+    cause: str
+
+    def __str__(self) -> str:
+        start = "the start" if self.start_s is None else f"{self.start_s:.1f} s"
+        end = "the end" if self.end_s is None else f"{self.end_s:.1f} s"
+        return f"lost from {start} to {end}: {self.cause}"
+
+
+class Recorded(NamedTuple):
+    """What only a hub's own recording has. It no longer fits once streams are cut, moved or renamed."""
+
+    # The arrivals as the hub met them, in steps of about the given length.
+    steps: Callable[[float], Iterator["Step"]]
+    # The live events, with the fields of `Event`.
+    events: Callable[[], Iterator[dict[str, Any]]]
+    losses: list[Loss]
+    models: list[dict[str, str]]
+
+
 @dataclass
 class Recording:
     name: str
@@ -80,6 +108,7 @@ class Recording:
     clock_start_s: float = 0.0
     # The date at 0 s, where it is known.
     started_unix_s: float | None = None
+    recorded: Recorded | None = None
 
     @property
     def wearers(self) -> list[str]:
@@ -87,6 +116,14 @@ class Recording:
 
     def group_of(self, wearer: str) -> str:
         return self.groups.get(wearer, "default")
+
+    def stream(self, kind: str, wearer: str | None = None) -> Stream:
+        """A wearer's first stream of that kind, sensed before inferred. One wearer needs no naming."""
+        found = [one for one in self.streams if one.signal.kind == kind and wearer in (None, one.wearer)]
+        if len({one.wearer for one in found}) != 1:
+            held = ", ".join(dict.fromkeys(f"{one.signal.kind} of {one.wearer!r}" for one in self.streams))
+            raise InputError(f"{self.name}: name one kind and wearer. It holds {held or 'no stream'}.")
+        return min(found, key=lambda one: one.inferred)
 
 
 @dataclass(frozen=True)

@@ -43,13 +43,14 @@ class _Tally:
             "start_s": round(self.start_s, 6),
             "gaps": self.gaps,
             "simulated": self.stream.simulated,
+            "inferred": self.stream.inferred,
             "recording": recording,
         }
 
 
 def summarise(recordings: Iterable[Recording]) -> dict[str, Any]:
     """The streams and labels. `duration_s` runs to the end of the last sample, gaps included."""
-    streams, labels = [], []
+    streams, labels, losses = [], [], []
     for recording in recordings:
         tallies = [_Tally(stream) for stream in recording.streams]
         for first in range(0, len(tallies), _SIDE_BY_SIDE):
@@ -60,4 +61,6 @@ def summarise(recordings: Iterable[Recording]) -> dict[str, Any]:
                         tally.add(block)
         streams += [tally.entry(recording.name) for tally in tallies]
         labels += [label._asdict() | {"recording": recording.name} for label in recording.labels]
-    return {"streams": streams, "labels": labels}
+        if recording.recorded:
+            losses += [loss._asdict() | {"recording": recording.name} for loss in recording.recorded.losses]
+    return {"streams": streams, "labels": labels} | ({"losses": losses} if losses else {})

@@ -1,1 +1,50 @@
-"""Conversation sensing on the edge."""
+"""Conversation sensing on the edge. docs/python.md describes these names, which are all that is public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import (
+        Block,
+        Event,
+        Findings,
+        InputError,
+        Label,
+        Recording,
+        Series,
+        Signal,
+        Stream,
+        open_recording,
+        open_recordings,
+        recorded_events,
+        recording_of,
+        replay,
+    )
+
+__all__ = [
+    "Block",
+    "Event",
+    "Findings",
+    "InputError",
+    "Label",
+    "Recording",
+    "Series",
+    "Signal",
+    "Stream",
+    "open_recording",
+    "open_recordings",
+    "recorded_events",
+    "recording_of",
+    "replay",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """NumPy loads on first use, so that the command line starts quickly and can set its threads first."""
+    if name not in __all__:
+        raise AttributeError(f"module 'turncue' has no attribute {name!r}")
+    return getattr(import_module(".api", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

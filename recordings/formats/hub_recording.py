@@ -1,0 +1,74 @@
+"""What a hub recorded: one segment, or a folder of them. Each run of the hub is a recording."""
+
+import logging
+from collections import defaultdict
+from pathlib import Path
+
+from firmware_protocol.errors import InputError
+from recordings.recording import Hints, Recorded, Recording
+from recordings.segments.batch import Batch
+from recordings.segments.run import Run
+from recordings.segments.segment import is_segment, scan
+from recordings.segments.streams import streams_of
+from recordings.source import Source
+
+log = logging.getLogger(__name__)
+
+_MOST_LOSSES_TOLD = 10
+
+
+def matches(source: Source) -> bool:
+    if source.path.is_dir():
+        return bool(_segments(source))
+    return source.suffix == ".mcap" or source.head.startswith(b"\x89MCAP")
+
+
+def read(source: Source, _hints: Hints) -> list[Recording]:
+    openers: dict[str, list[tuple[Batch, Path]]] = defaultdict(list)
+    unreadable = []
+    for path in _segments(source):
+        if first := next((part for part in scan(path) if isinstance(part, Batch)), None):
+            openers[first.setup.run].append((first._replace(arrivals=[]), path))
+        else:
+            unreadable.append(path)
+    if not openers:
+        raise InputError(
+            f"{source}: holds no whole chunk of a turncue recording. It is another program's MCAP file, "
+            "or was cut at its very start. Give what a hub wrote with [record]."
+        )
+    for path in unreadable:
+        log.warning("%s: holds no whole chunk, and is left out.", path)
+    runs = []
+    for segments in openers.values():
+        segments.sort(key=lambda segment: segment[0].notes.sequence)
+        runs.append(Run(segments[0][0].setup, [path for _, path in segments]))
+        _tell_losses(source, runs[-1])
+    runs.sort(key=lambda run: run.setup.started_unix_s)
+    if not any(run.streams for run in runs):
+        raise InputError(f"{source}: no badge had been heard when this recording ends. Give another.")
+    return [_recording(run) for run in runs if run.streams]
+
+
+def _segments(source: Source) -> list[Path]:
+    if not source.path.is_dir():
+        return [source.unpacked()]
+    return [
+        one.path for one in source.members() if one.path.suffix.lower() == ".mcap" and is_segment(one.path)
+    ]
+
+
+def _tell_losses(source: Source, run: Run) -> None:
+    for loss in run.losses[:_MOST_LOSSES_TOLD]:
+        log.warning("%s: %s.", source, loss)
+    if (untold := len(run.losses) - _MOST_LOSSES_TOLD) > 0:
+        log.warning("%s: %d more stretches are lost. `turncue inspect` lists them.", source, untold)
+
+
+def _recording(run: Run) -> Recording:
+    return Recording(
+        run.setup.run,
+        streams_of(run),
+        groups=run.setup.groups,
+        started_unix_s=run.setup.started_unix_s,
+        recorded=Recorded(run.steps, run.events, run.losses, run.setup.models),
+    )

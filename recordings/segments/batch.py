@@ -1,0 +1,172 @@
+"""About a second of a hub's run, and the MCAP messages that hold it.
+
+A batch is one chunk, and repeats all that is needed to read it. Every later release must read what
+this one writes: add fields with defaults, and change nothing else without a new VERSION.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from firmware_protocol.driver import Packets
+from firmware_protocol.signals import Bools, Signal
+from recordings.arrivals import Opened, Stamped
+
+VERSION = 1
+
+
+class Topic(IntEnum):
+    """The numbers are the MCAP channel ids, so a reader needs no earlier chunk to know them."""
+
+    SETUP = 1
+    STREAMS = 2
+    NOTES = 3
+    OPENED = 4
+    PACKETS = 5
+
+
+class Setup(Struct, frozen=True):
+    """What holds for a whole run. Each of `badges` is a [[badge]] table, with its `number` and `group`."""
+
+    version: int
+    run: str
+    started_unix_s: float
+    hub: str
+    badges: list[dict[str, Any]]
+    models: list[dict[str, str]]
+    settings: dict[str, Any]
+
+    @property
+    def groups(self) -> dict[str, str]:
+        return {badge["wearer"]: badge["group"] for badge in self.badges}
+
+
+class Opening(Struct, frozen=True):
+    """A stream from one boot of its badge. No two in a run have the same `number`."""
+
+    number: int
+    stream: int
+    wearer: str
+    signal: Signal
+    simulated: bool
+    inferred: bool
+
+    def opened(self) -> Opened:
+        return Opened(self.stream, self.wearer, self.signal, self.simulated, self.inferred)
+
+
+class Notes(Struct, frozen=True):
+    """Batches count from 0 through a run. `dropped_ticks` came just before this one, and were not stored."""
+
+    sequence: int
+    start_s: float
+    end_s: float
+    dropped_ticks: int
+    events: list[dict[str, Any]]
+    probes: list[dict[str, Any]]
+    batteries: list[dict[str, Any]]
+
+
+class Batch(NamedTuple):
+    """`streams` were open as it began."""
+
+    setup: Setup
+    streams: Sequence[Opening]
+    notes: Notes
+    arrivals: list[Opening | Stamped]
+
+
+class NewerVersionError(Exception):
+    pass
+
+
+class _Versioned(Struct):
+    version: int
+
+
+_COLUMNS = {"stream": "<i4", "first": "<i8", "length": "<i4"}
+_COLUMNS |= dict.fromkeys(("badge_time_s", "start_s", "end_s", "arrival_s"), "<f8") | {"values": "<f4"}
+
+
+def columns_of(stamped: Stamped) -> list[Any]:
+    """One entry a packet in each but the last, which is (samples, channels)."""
+    return [*stamped.packets[:-1], *stamped[1:], stamped.packets.values]
+
+
+def stamped_of(columns: Sequence[Any]) -> Stamped:
+    stream, first, length, badge_time_s, start_s, end_s, arrival_s, values = columns
+    return Stamped(Packets(stream, first, length, badge_time_s, values), start_s, end_s, arrival_s)
+
+
+def joined(alike: Sequence[Stamped]) -> Stamped:
+    return stamped_of([np.concatenate(column) for column in zip(*map(columns_of, alike), strict=True)])
+
+
+def only(stamped: Stamped, kept: Bools) -> Stamped:
+    *columns, values = columns_of(stamped)
+    return stamped_of([*(column[kept] for column in columns), values[kept.repeat(stamped.packets.length)]])
+
+
+def without(arrivals: Iterable[Opening | Stamped], streams: Sequence[int]) -> list[Opening | Stamped]:
+    left: list[Opening | Stamped] = []
+    for arrival in arrivals:
+        if isinstance(arrival, Opening):
+            left += [arrival] * (arrival.stream not in streams)
+        elif (kept := ~np.isin(arrival.packets.stream, streams)).any():
+            left.append(only(arrival, kept))
+    return left
+
+
+def pack(stamped: Stamped) -> bytes:
+    columns = zip(_COLUMNS.items(), columns_of(stamped), strict=True)
+    packed = {name: column.astype(kind, copy=False).tobytes() for (name, kind), column in columns}
+    return msgspec.msgpack.encode({"channels": stamped.packets.values.shape[1]} | packed)
+
+
+def unpack(content: bytes) -> Stamped:
+    packed = msgspec.msgpack.decode(content)
+    stream, first, length, *times_s, values = (np.frombuffer(packed[n], kind) for n, kind in _COLUMNS.items())
+    if len({len(column) for column in (stream, first, length, *times_s)}) > 1 or length.min() < 1:
+        raise ValueError("the columns do not agree")
+    values = values.reshape(int(length.sum()), packed["channels"])
+    return stamped_of([stream.astype(np.int64), first, length.astype(np.int64), *times_s, values])
+
+
+def to_messages(batch: Batch) -> Iterator[tuple[Topic, bytes]]:
+    yield Topic.SETUP, msgspec.json.encode(batch.setup)
+    yield Topic.STREAMS, msgspec.json.encode({"streams": batch.streams})
+    yield Topic.NOTES, msgspec.json.encode(batch.notes)
+    for arrival in batch.arrivals:
+        if isinstance(arrival, Opening):
+            yield Topic.OPENED, msgspec.json.encode(arrival)
+        else:
+            yield Topic.PACKETS, pack(arrival)
+
+
+def from_messages(messages: Sequence[tuple[int, bytes]]) -> Batch:
+    by_topic = dict(messages)
+    setup, streams = _setup(by_topic[Topic.SETUP]), _streams(by_topic[Topic.STREAMS])
+    arrivals: list[Opening | Stamped] = [
+        unpack(content) if topic == Topic.PACKETS else msgspec.json.decode(content, type=Opening)
+        for topic, content in messages
+        if topic in (Topic.OPENED, Topic.PACKETS)
+    ]
+    return Batch(setup, streams, msgspec.json.decode(by_topic[Topic.NOTES], type=Notes), arrivals)
+
+
+# These two hardly change, so one batch after another gets the very same object.
+@lru_cache(maxsize=4)
+def _setup(content: bytes) -> Setup:
+    if (version := msgspec.json.decode(content, type=_Versioned).version) > VERSION:
+        raise NewerVersionError(version)
+    return msgspec.json.decode(content, type=Setup)
+
+
+@lru_cache(maxsize=4)
+def _streams(content: bytes) -> Sequence[Opening]:
+    return msgspec.json.decode(content, type=dict[str, tuple[Opening, ...]])["streams"]

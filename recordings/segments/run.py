@@ -1,0 +1,109 @@
+"""One run of a hub, read from its segments in the order in which the hub met it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recordings.arrivals import Opened, Samples, Stamped, Step
+from recordings.recording import Loss
+
+from .batch import Batch, Opening, Setup, only
+from .segment import Damage, scan
+
+# A step that is asked to be shorter than this is cut out of a batch.
+_LONGEST_BATCH_S = 2.0
+
+
+class Run:
+    def __init__(self, setup: Setup, paths: Sequence[Path]) -> None:
+        """This reads the segments once, to find their streams and their damage."""
+        self.setup, self._paths = setup, paths
+        self.losses: list[Loss] = []
+        self.streams: dict[Opened, None] = {}
+        # A hub may still be writing, and what it adds from now on is left out.
+        self._last_sequence = -1
+        self._survey()
+
+    def batches(self) -> Iterator[Batch]:
+        """Their arrivals open every stream that they use, even if the batch that did so is lost."""
+        numbers: dict[int, int] = {}
+        streams: Sequence[Opening] = ()
+        sequence = -1
+        for batch in (part for path in self._paths for part in scan(path) if isinstance(part, Batch)):
+            if not sequence < batch.notes.sequence <= self._last_sequence:
+                continue
+            sequence, arrivals = batch.notes.sequence, batch.arrivals
+            if batch.streams is not streams:
+                streams = batch.streams
+                arrivals = [*(one for one in streams if numbers.get(one.stream) != one.number), *arrivals]
+            numbers |= {one.stream: one.number for one in arrivals if isinstance(one, Opening)}
+            yield batch._replace(arrivals=arrivals)
+
+    def events(self) -> Iterator[dict[str, Any]]:
+        return (event for batch in self.batches() for event in batch.notes.events)
+
+    def steps(self, step_s: float) -> Iterator[Step]:
+        if step_s < _LONGEST_BATCH_S:
+            for batch in self.batches():
+                yield from _sliced(batch, step_s)
+            return
+        arrivals: list[Opened | Samples] = []
+        start_s = now_s = -np.inf
+        for batch in self.batches():
+            if batch.notes.end_s - start_s > step_s:
+                if arrivals:
+                    yield Step(arrivals, now_s)
+                arrivals, start_s = [], batch.notes.start_s
+            arrivals += (
+                one.opened() if isinstance(one, Opening) else one.samples() for one in batch.arrivals
+            )
+            now_s = batch.notes.end_s
+        yield Step(arrivals, now_s)
+
+    def _survey(self) -> None:
+        streams: Sequence[Opening] = ()
+        cause, last_s = "", None
+        for path in self._paths:
+            for part in scan(path):
+                if isinstance(part, Damage):
+                    cause = _cause(path, part)
+                    continue
+                notes = part.notes
+                if notes.sequence <= self._last_sequence:  # a copy of a segment
+                    continue
+                if notes.sequence > self._last_sequence + 1 and (cause or last_s is not None):
+                    cause = cause or f"a part before or in {path.name} is missing"
+                    self.losses.append(Loss(last_s, notes.start_s, cause))
+                elif notes.dropped_ticks:
+                    cause = f"the disk was too slow, and the hub dropped {notes.dropped_ticks} ticks"
+                    self.losses.append(Loss(last_s, notes.start_s, cause))
+                self._last_sequence, cause, last_s = notes.sequence, "", notes.end_s
+                known = () if part.streams is streams else part.streams
+                streams = part.streams
+                for opening in (*known, *part.arrivals):
+                    if isinstance(opening, Opening):
+                        self.streams[opening.opened()] = None
+        if cause:
+            self.losses.append(Loss(last_s, None, cause))
+
+
+def _cause(path: Path, damage: Damage) -> str:
+    if damage.cut:
+        return f"{path.name} was cut short, or its hub was killed or is still writing"
+    return f"{path.name} is damaged for {damage.length:,} bytes from byte {damage.offset:,}"
+
+
+def _sliced(batch: Batch, step_s: float) -> Iterator[Step]:
+    arrivals: list[Opened | Samples] = []
+    for _, group in groupby(batch.arrivals, type):
+        passage = list(group)
+        arrivals += (one.opened() for one in passage if isinstance(one, Opening))
+        slotted = [(one, one.arrival_s // step_s) for one in passage if isinstance(one, Stamped)]
+        for slot in sorted({slot for _, slots in slotted for slot in slots.tolist()}):
+            due = [only(one, slots == slot) for one, slots in slotted if slot in slots]
+            yield Step([*arrivals, *(one.samples() for one in due)], max(one.arrival_s[-1] for one in due))
+            arrivals = []
+    yield Step(arrivals, batch.notes.end_s)

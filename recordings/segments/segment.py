@@ -1,0 +1,173 @@
+"""One MCAP file of batches: writing it durably, and reading whatever of it is whole.
+
+The library's readers stop at a cut or at the first bad chunk, so chunks are found here by their
+signature, and each is trusted only on its own checksum.
+"""
+
+import fcntl
+import mmap
+import os
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import zstandard
+from mcap.opcode import Opcode
+from mcap.writer import MCAP0_MAGIC, Writer
+
+from firmware_protocol.errors import InputError
+from recordings.limits import MEGABYTE
+
+from .batch import VERSION, Batch, NewerVersionError, Topic, from_messages, to_messages
+
+PROFILE = "turncue"
+NAME = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{8}-\d{4,}\.mcap")
+# A second of 5,000 badges is about 15 MB.
+MAX_CHUNK_BYTES = 256 * MEGABYTE
+
+_RECORD = struct.Struct("<BQ")
+_CHUNK = struct.Struct("<BQ16xQI8sQ")
+_MESSAGE = struct.Struct("<9xH20x")
+_SIGNATURE, _SIGNATURE_AT = b"\x04\0\0\0zstd", 37
+_PROFILE_FIELD, _PROFILE_AT = struct.pack("<I", len(PROFILE)) + PROFILE.encode(), 17
+
+
+class Damage(NamedTuple):
+    """Bytes that hold no whole chunk. If `cut`, the file ends there without having been closed."""
+
+    offset: int
+    length: int
+    cut: bool = False
+
+
+class SegmentWriter:
+    def __init__(self, path: Path) -> None:
+        """The file must not exist yet. Only its owner may read it."""
+        self.path = path
+        self._file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")
+        self._writer = Writer(self._file, chunk_size=MAX_CHUNK_BYTES, enable_crcs=True)
+        self._writer.start(PROFILE)
+        for topic in Topic:
+            encoding = "msgpack" if topic is Topic.PACKETS else "json"
+            self._writer.register_channel(f"/turncue/{topic.name.lower()}", encoding, schema_id=0)
+
+    @property
+    def size_bytes(self) -> int:
+        return self._file.tell()
+
+    def write(self, batch: Batch) -> None:
+        unix_ns = max(int((batch.setup.started_unix_s + batch.notes.end_s) * 1e9), 0)
+        for topic, content in to_messages(batch):
+            self._writer.add_message(topic, unix_ns, content, unix_ns, batch.notes.sequence)
+        self._writer.flush()  # type: ignore[no-untyped-call]
+
+    def sync(self) -> None:
+        self._file.flush()
+        os.fsync(self._file.fileno())
+
+    def finish(self) -> None:
+        self._writer.finish()  # type: ignore[no-untyped-call]
+        self.sync()
+        self._file.close()
+
+    def abandon(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+
+
+@contextmanager
+def locked(folder: Path, *, alone: bool) -> Iterator[int]:
+    """The folder's descriptor. Hubs may share a folder, and an erase is `alone` in it.
+
+    Raises BlockingIOError if the other is there. The lock dies with its process.
+    """
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def is_segment(path: Path) -> bool:
+    """Known by its name, its header or its first chunks, since any one of them may be spoilt."""
+    if not path.is_file() or path.name.startswith("."):
+        return False
+    with path.open("rb") as file:
+        head = file.read(_PROFILE_AT + len(_PROFILE_FIELD))
+    if NAME.fullmatch(path.name) or head[_PROFILE_AT:] == _PROFILE_FIELD:
+        return True
+    return path.suffix.lower() == ".mcap" and any(isinstance(part, Batch) for part in scan(path))
+
+
+def scan(path: Path) -> Iterator[Batch | Damage]:
+    with path.open("rb") as file:
+        if not os.fstat(file.fileno()).st_size:
+            yield Damage(0, 0, cut=True)
+            return
+        with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
+            try:
+                yield from _parts(content)
+            except NewerVersionError as error:
+                raise InputError(
+                    f"{path}: is in version {error} of the recording format, and this turncue reads up to "
+                    f"version {VERSION}. Upgrade turncue."
+                ) from None
+
+
+def _parts(content: mmap.mmap) -> Iterator[Batch | Damage]:
+    expected, search_from = _skip(content, len(MCAP0_MAGIC), Opcode.HEADER), _SIGNATURE_AT
+    while (found := content.find(_SIGNATURE, search_from)) >= 0:
+        start, search_from = found - _SIGNATURE_AT, found + 1
+        if chunk := _chunk(content, start):
+            if start > expected:
+                yield Damage(expected, start - expected)
+            batch, search_from = chunk
+            expected = _skip(content, search_from, Opcode.MESSAGE_INDEX)
+            yield batch
+    if content[expected : expected + _RECORD.size] != _RECORD.pack(Opcode.DATA_END, 4):
+        closed = content[-len(MCAP0_MAGIC) :] == MCAP0_MAGIC
+        yield Damage(expected, max(len(content) - expected, 0), cut=not closed)
+
+
+def _skip(content: mmap.mmap, position: int, opcode: Opcode) -> int:
+    while position + _RECORD.size <= len(content) and content[position] == opcode:
+        end = position + _RECORD.size + _RECORD.unpack_from(content, position)[1]
+        if end > len(content):
+            break
+        position = end
+    return position
+
+
+def _chunk(content: mmap.mmap, start: int) -> tuple[Batch, int] | None:
+    """The batch in a whole chunk that starts here, and where the chunk ends."""
+    try:
+        opcode, length, size, checksum, _, packed_size = _CHUNK.unpack_from(content, start)
+        end = start + _CHUNK.size + packed_size
+        if opcode != Opcode.CHUNK or end != start + _RECORD.size + length:
+            return None
+        if max(size, packed_size) > MAX_CHUNK_BYTES:
+            return None
+        packed = content[start + _CHUNK.size : end]
+        if zstandard.frame_content_size(packed) != size:
+            return None
+        records = zstandard.decompress(packed)
+        return (from_messages(list(_messages(records))), end) if zlib.crc32(records) == checksum else None
+    except (struct.error, zstandard.ZstdError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _messages(records: bytes) -> Iterator[tuple[int, bytes]]:
+    position = 0
+    while position < len(records):
+        opcode, length = _RECORD.unpack_from(records, position)
+        end = position + _RECORD.size + length
+        if opcode == Opcode.MESSAGE:
+            yield _MESSAGE.unpack_from(records, position)[0], records[position + _MESSAGE.size : end]
+        elif opcode not in (Opcode.CHANNEL, Opcode.SCHEMA):
+            raise ValueError("a chunk holds no such record")
+        position = end

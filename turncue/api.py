@@ -1,0 +1,93 @@
+"""What stands behind the public Python names."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edge.events import Event as Event
+from edge.findings import Findings as Findings
+from edge.findings import Series as Series
+from edge.findings import findings_of, replayed
+from edge.model import Model
+from firmware_protocol.errors import InputError as InputError
+from firmware_protocol.signals import KINDS, MAX_CHANNELS, MAX_RATE_HZ, channel_names, standard_unit
+from firmware_protocol.signals import Signal as Signal
+from recordings.inputs import open_input, open_one
+from recordings.recording import Block as Block
+from recordings.recording import Hints, stream_of
+from recordings.recording import Label as Label
+from recordings.recording import Recording as Recording
+from recordings.recording import Stream as Stream
+
+
+def open_recording(
+    path: str | Path,
+    recording: str | int | None = None,
+    *,
+    rate_hz: float | None = None,
+    unit: str | None = None,
+    kind: str | None = None,
+    columns: Sequence[str] | None = None,
+) -> Recording:
+    """A file, folder or manifest. If it holds several, `recording` picks one by name or number (from 1)."""
+    return open_one(path, recording, _hints(rate_hz, unit, kind, columns))
+
+
+def open_recordings(
+    path: str | Path,
+    *,
+    rate_hz: float | None = None,
+    unit: str | None = None,
+    kind: str | None = None,
+    columns: Sequence[str] | None = None,
+) -> list[Recording]:
+    """All the recordings in a file, folder or manifest."""
+    return open_input(path, _hints(rate_hz, unit, kind, columns))
+
+
+def recording_of(
+    values: ArrayLike, *, kind: str, rate_hz: float, unit: str = "", wearer: str = "p01"
+) -> Recording:
+    """A recording of one stream, from (samples,) or (samples, channels) values with no gaps."""
+    _check_rate(rate_hz)
+    array = np.asarray(values, np.float32)
+    array = array[:, None] if array.ndim == 1 else array
+    if kind not in KINDS:
+        raise InputError(f"{kind!r} is no kind of signal. Give one of {', '.join(KINDS)}.")
+    if array.ndim != 2 or not array.size or array.shape[1] > MAX_CHANNELS or not np.isfinite(array).all():
+        raise InputError(f"Give finite values, as (samples, channels) with up to {MAX_CHANNELS} channels.")
+    unit, factor = standard_unit(kind, unit)
+    signal = Signal(kind, channel_names(kind, array.shape[1]), unit, rate_hz)
+    return Recording("array", [stream_of(signal, wearer, array * factor)])
+
+
+def replay(
+    recording: Recording | str | Path,
+    *models: str | Path,
+    start_s: float | None = None,
+    stop_s: float | None = None,
+) -> Findings:
+    """Runs models, each a .tflite file or a bundled model's name, just as the hub would."""
+    opened = recording if isinstance(recording, Recording) else open_recording(recording)
+    return replayed(opened, [Model.load(model) for model in models], start_s, stop_s)
+
+
+def recorded_events(recording: Recording) -> list[Event]:
+    """The events that the hub sent while it made this recording."""
+    if not recording.recorded:
+        raise InputError(f"{recording.name}: only a hub's own recording holds events. Replay it to get some.")
+    return findings_of(recording, []).events
+
+
+def _hints(rate_hz: float | None, unit: str | None, kind: str | None, columns: Sequence[str] | None) -> Hints:
+    if rate_hz is not None:
+        _check_rate(rate_hz)
+    names = columns.split(",") if isinstance(columns, str) else columns
+    return Hints(rate_hz, unit, kind, tuple(str(name).strip() for name in names) if names else None)
+
+
+def _check_rate(rate_hz: float) -> None:
+    if not 0 < rate_hz <= MAX_RATE_HZ:
+        raise InputError(f"rate_hz cannot be {rate_hz}. Give a number above 0 and up to {MAX_RATE_HZ}.")

@@ -1,0 +1,62 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from firmware_protocol.errors import InputError
+
+from .options import Columns, Kind, Models, Rate, Unit, Which, hints, moment, output
+
+
+def convert(
+    path: Annotated[str, typer.Argument(metavar="INPUT")],
+    signals: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write a CSV file for each stream, and a manifest.")
+    ] = None,
+    events: Annotated[Path | None, typer.Option(metavar="CSV", help="Write the events as a table.")] = None,
+    elan: Annotated[
+        Path | None, typer.Option(metavar="EAF", help="Write events and labels for ELAN.")
+    ] = None,
+    video: Annotated[Path | None, typer.Option(metavar="FILE", help="Link the ELAN file to it.")] = None,
+    video_start: Annotated[
+        float | None, typer.Option(metavar="S", parser=moment, help="When in the recording the video began.")
+    ] = None,
+    model: Models = None,
+    which: Which = None,
+    rate: Rate = None,
+    unit: Unit = None,
+    kind: Kind = None,
+    columns: Columns = None,
+) -> None:
+    """Write signals and events as CSV, and events as an ELAN file."""
+    from edge.findings import EVENTS_HEADER, as_labels, findings_of, write_events
+    from edge.model import Model
+    from recordings.elan_file import OPENING, elan_text
+    from recordings.inputs import open_input, open_one
+    from recordings.signal_files import write_signals
+
+    if not (signals or events or elan):
+        raise InputError("Say what to write: --signals DIR, --events CSV, --elan EAF, or several.")
+    if len({one.resolve() for one in (signals, events, elan) if one}) < sum(
+        map(bool, (signals, events, elan))
+    ):
+        raise InputError("Two of --signals, --events and --elan name one place. Give each its own.")
+    models, given = [Model.load(name) for name in model or ()], hints(rate, unit, kind, columns)
+    recordings = [open_one(path, which, given)] if which or elan else open_input(path, given)
+    found = [findings_of(one, models, scores=False).events if events or elan else [] for one in recordings]
+    if events and not models and not any(found):
+        raise InputError(f"{path}: holds no events and no voice activity. Give --model to make some.")
+    if elan and not (found[0] or recordings[0].labels or models):
+        raise InputError(f"{path}: holds no events, labels or voice activity. Give --model to make some.")
+    if signals:
+        write_signals(recordings, signals)
+    if events:
+        with output(events, EVENTS_HEADER, [path]) as file:
+            file.write(EVENTS_HEADER)
+            for recording, own in zip(recordings, found, strict=True):
+                write_events(file, recording, own)
+    if elan:
+        labels = [*recordings[0].labels, *as_labels(recordings[0], found[0])]
+        text = elan_text(labels, video_start or 0, video)
+        with output(elan, OPENING, [path]) as file:
+            file.write(text)

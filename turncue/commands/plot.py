@@ -1,0 +1,57 @@
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from firmware_protocol.errors import InputError
+
+from .options import Columns, Kind, Models, Rate, Start, Stop, Unit, Which, hints
+
+_KINDS = ("png", "svg", "pdf")
+_MARK_WITHIN_BYTES = 1 << 16
+
+
+def plot(
+    path: Annotated[str, typer.Argument(metavar="INPUT")],
+    out: Annotated[
+        Path, typer.Option("-o", "--output", metavar="PICTURE", help="A .png, .svg or .pdf file.")
+    ],
+    model: Models = None,
+    wearer: Annotated[list[str] | None, typer.Option(metavar="W", help="Draw only this wearer.")] = None,
+    start: Start = None,
+    stop: Stop = None,
+    which: Which = None,
+    rate: Rate = None,
+    unit: Unit = None,
+    kind: Kind = None,
+    columns: Columns = None,
+) -> None:
+    """Draw a timeline of signals, speech, scores and events."""
+    from edge.findings import findings_of
+    from edge.model import Model
+    from edge.plot import MAKER, View, picture
+    from recordings.inputs import open_one
+
+    if (picture_kind := out.suffix.lower()[1:]) not in _KINDS:
+        raise InputError(f"{out}: cannot draw that sort of file. End its name with .png, .svg or .pdf.")
+    if out.exists() and not _is_replaceable(out, MAKER):
+        raise InputError(f"{out}: it exists, and is not an earlier plot. Choose another name.")
+    models = [Model.load(name) for name in model or ()]
+    recording = open_one(path, which, hints(rate, unit, kind, columns))
+    everyone = list(dict.fromkeys([*recording.wearers, *(label.wearer for label in recording.labels)]))
+    everyone = [name for name in everyone if name] or [""]
+    if strangers := [name for name in wearer or () if name not in everyone]:
+        raise InputError(f"{path}: has no {strangers[0]!r}. Give --wearer from {', '.join(everyone)}.")
+    view = View(-math.inf if start is None else start, math.inf if stop is None else stop)
+    content = picture(recording, findings_of(recording, models), wearer or everyone, view, picture_kind)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_bytes(content)
+
+
+def _is_replaceable(path: Path, mark: str) -> bool:
+    """PNG and SVG name their maker at the start, and PDF at the end."""
+    with path.open("rb") as file:
+        head = file.read(_MARK_WITHIN_BYTES)
+        file.seek(max(path.stat().st_size - _MARK_WITHIN_BYTES, 0))
+        return not head or mark.encode() in head + file.read(_MARK_WITHIN_BYTES)
