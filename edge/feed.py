@@ -1,6 +1,7 @@
 """One input of one model, for every wearer: samples in, frames on the hop grid out."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from recordings.arrivals import Opened, Samples
 from .card import Input
 from .fit import stream_misfit
 from .front_ends import FRONT_ENDS
-from .front_ends.base import Hops
+from .front_ends.base import EVERY, Hops
 from .history import History
 from .resampling import GapFiller, Resampler, Runs, millihertz, regrid, spans
 
@@ -21,6 +22,8 @@ STALE_AFTER_S = 1.0
 _LOOK_BACK_S = 3.0  # how far one stream may trail another and still be matched with it
 
 Encode = Callable[[Floats], NDArray[Any]]
+# Training asks for few of the hops. Where a window is one frame, the rest need never be worked out.
+Wanted = Callable[[Hops], Ints]
 
 
 class Framed(NamedTuple):
@@ -90,7 +93,7 @@ class Feed:
                 state=self.spec.kind == "voice",
             )
 
-    def push(self, samples: Samples) -> Framed | None:
+    def push(self, samples: Samples, wanted: Wanted | None = None) -> Framed | None:
         row = self._row_of_stream.take(samples.stream, mode="clip")
         order = row.argsort(kind="stable")
         row = row[order]
@@ -109,11 +112,15 @@ class Feed:
         row, last_index = runs.row[source], runs.index[source]
         age = last_index - runs.first[source]
         hops = Hops(row, hop_index, age, runs.time_s[source], runs.arrival_s[source], self.inferred[row])
-        position = self._frame(hops, sample_position[source])
         samples_since_last_hop = last_index - (hop_index - 1) * self._rate_mhz // self._hop_mhz
         fresh = age - samples_since_last_hop < self._full_at_age
-        full = (age >= self._full_at_age).nonzero()[0]
-        if len(full) == len(age):
+        which = wanted(hops) if wanted else EVERY
+        frames = self._front_end.frames_at(partial(self._gather, sample_position[source], age), hops, which)
+        if wanted:
+            hops, fresh = hops.take(which), fresh[which]
+        position = self._keep(hops, self._encode(frames))
+        full = (hops.age >= self._full_at_age).nonzero()[0]
+        if len(full) == len(fresh):
             return Framed(hops, position, fresh)
         return Framed(hops.take(full), position[full], fresh[full]) if len(full) else None
 
@@ -150,12 +157,13 @@ class Feed:
         joined = Runs._make(np.concatenate(column) for column in zip(*parts, strict=True))
         return joined.take(joined.row.argsort(kind="stable"))
 
-    def _frame(self, hops: Hops, sample_position: Ints) -> Ints:
-        front_end = self._front_end
-        samples = spans(self._samples, sample_position, front_end.span, hops.age, hold=front_end.holds_first)
+    def _gather(self, position: Ints, age: Ints, length: int, which: Ints | slice) -> Floats:
+        return spans(self._samples, position[which], length, age[which], hold=self._front_end.holds_first)
+
+    def _keep(self, hops: Hops, frames: NDArray[Any]) -> Ints:
         if self.searchable:
             self.ages.append(hops.row, hops.age)
             self._times.append(hops.row, _by_row(hops.row, hops.time_s))
             self._arrivals.append(hops.row, _by_row(hops.row, hops.arrival_s))
             self.frames_so_far += np.bincount(hops.row, minlength=len(self.frames_so_far))
-        return self.frames.append(hops.row, self._encode(front_end.frames(samples, hops)))
+        return self.frames.append(hops.row, frames)

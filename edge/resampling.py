@@ -61,7 +61,7 @@ def spans(history: History, last: Ints, length: int, age: Ints, *, hold: bool = 
     windows = history.windows(last, length)
     young = (age < length - 1).nonzero()[0]
     if len(young):
-        before = np.arange(length) < length - 1 - age[young, None]
+        before = np.arange(length, dtype=np.int32) < (length - 1 - age[young, None]).astype(np.int32)
         padding = history.items[last[young] - age[young]][:, None] if hold else 0
         windows[young] = np.where(before[:, :, None], padding, windows[young])
     return windows

@@ -10,7 +10,7 @@ from firmware_protocol.signals import Bools, Ints
 from recordings.arrivals import Opened, Samples
 
 from .card import Card
-from .feed import STALE_AFTER_S, Encode, Feed, Framed
+from .feed import STALE_AFTER_S, Encode, Feed, Framed, Wanted
 from .fit import may_use
 from .front_ends.base import Hops
 
@@ -46,9 +46,10 @@ class Windows:
     def reads(self, row: int) -> bool:
         return any(row in feed.sources for feed in self._feeds)
 
-    def push(self, by_channels: dict[int, Samples]) -> Batch | None:
+    def push(self, by_channels: dict[int, Samples], wanted: Wanted | None = None) -> Batch | None:
+        """`wanted` is only for a model with one input of one frame."""
         framed = [
-            feed.push(samples) if (samples := by_channels.get(feed.spec.channels)) else None
+            feed.push(samples, wanted) if (samples := by_channels.get(feed.spec.channels)) else None
             for feed in self._feeds
         ]
         if len(framed) > 1:

@@ -1,5 +1,6 @@
 """What a front end is."""
 
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -20,8 +21,13 @@ class Hops(NamedTuple):
     arrival_s: Floats
     inferred: Bools
 
-    def take(self, which: Ints) -> "Hops":
+    def take(self, which: Ints | slice) -> "Hops":
         return Hops._make([column[which] for column in self])
+
+
+EVERY = slice(None)
+# From a length, and which hops: the (hops, length, channels) samples that end at them.
+Gather = Callable[[int, Ints | slice], Floats]
 
 
 class FrontEnd:
@@ -38,6 +44,10 @@ class FrontEnd:
 
     def __init__(self, spec: Input, hop_s: float, group_of_row: Ints) -> None:
         self.span = max(round(spec.span_s * spec.rate_hz), 1)
+
+    def frames_at(self, gather: Gather, hops: Hops, wanted: Ints | slice) -> Floats:
+        """The frames of the wanted hops. A front end that keeps state sees all of them here."""
+        return self.frames(gather(self.span, wanted), hops if wanted is EVERY else hops.take(wanted))
 
     def frames(self, spans: Floats, hops: Hops) -> Floats:
         """(hops, span, channels) to (hops, features)"""

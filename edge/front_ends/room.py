@@ -14,9 +14,6 @@ from firmware_protocol.signals import Ints
 
 from .base import Hops
 
-# The room is read this many hops back, by when a badge that sends ten bursts a second has reported.
-# So the order in which packets happen to arrive rarely changes a score.
-LAG_HOPS = 2
 _LATEST_HOPS = 50  # a wearer who trails the others by more sees a room with its oldest part missing
 _WIDEST_STEP_HOPS = 3000
 _SPARE_HOPS = 100
@@ -34,20 +31,24 @@ class Room:
         self._own = np.zeros((len(group_of_row), channels, 0), np.int16)
         self._all = np.zeros((groups, channels, 0), np.int16)
 
-    def others(self, hops: Hops, contributions: NDArray[Any]) -> NDArray[np.int16]:
-        """Add (hops, channels) contributions, and give (hops, channels, length) sums over everyone else."""
+    def others(self, hops: Hops, contributions: NDArray[Any], wanted: Ints | slice) -> NDArray[np.int16]:
+        """Add (hops, channels) contributions, and give (wanted, channels, length) sums over everyone else."""
         group, seat = self._group_of_row[hops.row], self._seat_of_row[hops.row]
         slot = self._make_room(self._slots(hops, group))
-        others = np.empty((len(slot), contributions.shape[1], self._length), np.int16)
-        for part in _in_order_of_arrival(hops, slot):
+        readers = np.arange(len(slot))[wanted]
+        place = np.full(len(slot), -1)
+        place[readers] = np.arange(len(readers))
+        others = np.empty((len(readers), contributions.shape[1], self._length), np.int16)
+        for part in _in_order_of_arrival(hops, group, slot):
             at = slot[part]
             # A frame also stands for the next slot until that one's own comes, or if drift skips it.
             self._own[seat[part], :, at + 1] = contributions[part]
             self._own[seat[part], :, at] = contributions[part]
             touched = slice(at.min(), at.max() + 2)
             self._all[:, :, touched] = np.add.reduceat(self._own[:, :, touched], self._first_seats)
-            start = at - (LAG_HOPS + self._length - 1)
-            others[part] = self._all_runs[group[part], :, start] - self._own_runs[seat[part], :, start]
+            part = part[place[part] >= 0]
+            start = slot[part] - (self._length - 1)
+            others[place[part]] = self._all_runs[group[part], :, start] - self._own_runs[seat[part], :, start]
         return others
 
     def _slots(self, hops: Hops, group: Ints) -> Ints:
@@ -60,7 +61,7 @@ class Room:
 
     def _make_room(self, slot: Ints) -> Ints:
         """Slides the arrays along if need be, and gives the slots' places in them."""
-        held, behind = self._own.shape[2], LAG_HOPS + self._length
+        held, behind = self._own.shape[2], self._length
         newest = int(slot.max())
         if not held or newest + 2 > self._first_slot + held:
             first = max(int(slot.min()), newest - _WIDEST_STEP_HOPS) - behind - _LATEST_HOPS
@@ -80,11 +81,16 @@ def _slid(sums: NDArray[np.int16], dropped: int, size: int) -> NDArray[np.int16]
     return slid
 
 
-def _in_order_of_arrival(hops: Hops, slot: Ints) -> list[Any]:
+def _in_order_of_arrival(hops: Hops, group: Ints, slot: Ints) -> list[Ints]:
     """The hops in parts, cut only where a frame came too late for an earlier hop that would have read it."""
-    order = hops.arrival_s.argsort(kind="stable")
-    arrival_s, slot = hops.arrival_s[order], slot[order]
-    tick_start = arrival_s.searchsorted(arrival_s)
-    read_before = np.maximum.accumulate(slot)[tick_start - 1] - LAG_HOPS
-    cuts = np.unique(tick_start[(slot <= read_before) & (tick_start > 0)])
-    return np.split(order, cuts) if len(cuts) else [slice(None)]
+    if hops.arrival_s.min() == hops.arrival_s.max():
+        return [np.arange(len(slot))]
+    order = np.lexsort((hops.arrival_s, group))
+    # Groups never read each other, so each has its own cuts and their n-th parts go together.
+    group, arrival = group[order], group[order] + 1j * hops.arrival_s[order]
+    slot = slot[order] + group * (slot.max() + 1)
+    tick_start = arrival.searchsorted(arrival)
+    late = (slot <= np.maximum.accumulate(slot)[tick_start - 1]) & (tick_start > 0)
+    cuts_before = np.bincount(tick_start[late], minlength=len(slot)).astype(bool).cumsum()
+    part = cuts_before - cuts_before[group.searchsorted(group)]
+    return np.split(order[part.argsort(kind="stable")], np.bincount(part).cumsum()[:-1])

@@ -1,4 +1,4 @@
-"""Voice-activity history: five minutes of the wearer's own, and 25 s of the room's.
+"""Voice-activity history: five minutes of the wearer's own, and 10 s of the room's.
 
 Everything is a mean over bins that widen with age, which a few wrong frames barely move.
 """
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from firmware_protocol.signals import Floats, Ints
 
 from ..card import Input
-from .base import FrontEnd, Hops
+from .base import EVERY, FrontEnd, Gather, Hops
 from .room import Room
 
 SPAN_FRAMES = 3000
@@ -36,39 +36,51 @@ _FRAME_BINS = _Bins(0, 1, 2, 4, 7, 10, 15, 20, 32)
 _BLOCK_BINS = _Bins(0, 4, 6, 9, 13, 19, 28, 45, 75, 150, 375)
 _BURST_BINS = _Bins(0, 6, 19, 75, 150, 374)
 _BURST_LEVELS = np.array([[1], [4]], np.uint8)  # any sound, and speech that wrong frames seldom fake
-_ROOM_BINS = _Bins(0, 1, 2, 4, 7, 12, 20, 40, 100, 250)
-_ROOM_FULL_SCALE = np.array([[3], [0.7], [2], [16], [4]], np.float32)
+_NOISE_BINS = _Bins(0, 150)
+_ROOM_BINS = _Bins(0, 1, 2, 4, 7, 12, 20, 40, 100)
+_ROOM_FULL_SCALE = np.array([[3], [0.7], [2], [16], [4], [5]], np.float32)
+_CONTRIBUTION_FRAMES = 160
 
 
 class Timing(FrontEnd):
     holds_first = False
     sample_type = np.uint8
-    features = 74
+    features = 80
 
     def __init__(self, spec: Input, hop_s: float, group_of_row: Ints) -> None:
         super().__init__(spec, hop_s, group_of_row)
         self._room = Room(group_of_row, hop_s, len(_ROOM_FULL_SCALE), _ROOM_BINS.reach)
 
-    def frames(self, spans: Floats, hops: Hops) -> Floats:
-        active: NDArray[Any] = spans[:, :, 0]
-        blocks = (active.view(np.uint64) * _SUM_BYTES >> np.uint64(56)).astype(np.uint8)
+    def frames_at(self, gather: Gather, hops: Hops, wanted: Ints | slice) -> Floats:
+        others = self._room.others(hops, _contributions(gather(_CONTRIBUTION_FRAMES, EVERY)[:, :, 0]), wanted)
+        active = gather(SPAN_FRAMES, wanted)[:, :, 0]
+        blocks = _in_blocks(active)
         spoke = blocks[:, None] >= _BURST_LEVELS
-        others = self._room.others(hops, _contributions(active[:, -1], blocks))
-        rooted = [
+        blocks_since = np.where(spoke.any(axis=2), spoke[:, :, ::-1].argmax(axis=2), spoke.shape[2])
+        shares = [
             _BLOCK_BINS(blocks, skip=1) / _BLOCK,
-            2 * _BURST_BINS(spoke[..., 1:] > spoke[..., :-1]).reshape(len(active), -1),
-            np.minimum(_ROOM_BINS(others) / _ROOM_FULL_SCALE, 1).reshape(len(active), -1),
-            np.minimum((hops.age[:, None] + 1) / SPAN_FRAMES, 1),
-            hops.inferred[:, None],
+            *(2 * _BURST_BINS(spoke[..., 1:] > spoke[..., :-1])).swapaxes(0, 1),
+            _NOISE_BINS(blocks[:, -_NOISE_BINS.reach :] == 1),  # lone frames tell how noisy the activity is
+            *np.minimum(_ROOM_BINS(others) / _ROOM_FULL_SCALE, 1).swapaxes(0, 1),
+            np.minimum((hops.age[wanted, None] + 1) / SPAN_FRAMES, 1),
+            hops.inferred[wanted, None],
         ]
-        return np.hstack([_FRAME_BINS(active), np.sqrt(np.concatenate(rooted, axis=1, dtype=np.float32))])
+        recency = np.log1p(blocks_since) / np.log1p(spoke.shape[2])
+        rooted = np.sqrt(np.concatenate(shares, axis=1, dtype=np.float32))
+        return np.concatenate([_FRAME_BINS(active), recency, rooted], axis=1, dtype=np.float32)
 
 
-def _contributions(active: NDArray[np.uint8], blocks: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """(hops, 5) for the room. All are zero for someone who has not spoken, so listeners change nothing."""
-    within = blocks[:, :-21:-1].cumsum(axis=1, dtype=np.uint8)  # active frames in the last 0.8, 1.6... 16 s
-    breaks_silence = active & (within[:, 1] == 1)
-    holds_floor = within[:, 2] >= 18
-    dominance = active * (within[:, -1] // 16)
-    made_a_sound = within[:, 5] >= 1
-    return np.stack([active, breaks_silence, holds_floor, dominance, made_a_sound], axis=1)
+def _in_blocks(active: NDArray[Any]) -> NDArray[np.uint8]:
+    """How many frames of each block are active."""
+    return (active.view("<u8") * _SUM_BYTES).view(np.uint8)[:, _BLOCK - 1 :: _BLOCK].copy()
+
+
+def _contributions(active: NDArray[Any]) -> NDArray[np.uint8]:
+    """(hops, 6) for the room. All are zero for someone who has not spoken, so listeners change nothing."""
+    blocks, now = _in_blocks(active).T.copy(), active[:, -1]
+    in_1_6_s = blocks[-1] + blocks[-2]
+    in_16_s = blocks.sum(axis=0, dtype=np.uint8)
+    breaks_silence = now & (in_1_6_s == 1)
+    holds_floor = in_1_6_s + blocks[-3] >= 18
+    dominance = now * (in_16_s // 16)
+    return np.stack([now, breaks_silence, holds_floor, dominance, in_1_6_s >= 1, in_16_s >= 4], axis=1)

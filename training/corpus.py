@@ -1,0 +1,127 @@
+"""A manifest's recordings with their truth, and its people split so that nobody is on two sides."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.card import HOP_S, Card, TurnRules
+from edge.resampling import Runs, millihertz, regrid
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import Floats, Signal
+from recordings.manifest import read_manifest
+from recordings.recording import Block, Hints, Recording, Stream
+
+from .truth import Truth, meanings_of, truth_of
+
+
+class Take(NamedTuple):
+    """A recording, and the truth about those of its wearers who count."""
+
+    recording: Recording
+    truths: dict[str, Truth]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    manifest: str
+    takes: list[Take]
+
+    @classmethod
+    def read(cls, manifest: Path, task: str, rules: TurnRules, hints: Hints) -> "Corpus":
+        return cls.of(str(manifest), read_manifest(manifest, hints), task, rules)
+
+    @classmethod
+    def of(cls, name: str, recordings: list[Recording], task: str, rules: TurnRules) -> "Corpus":
+        labels = (part.label for recording in recordings for part in recording.parts)
+        meanings = meanings_of(labels, name) if task == "speaking" else {}
+        takes = [
+            Take(
+                recording,
+                {wearer: truth_of(recording, wearer, rules, meanings) for wearer in recording.wearers},
+            )
+            for recording in recordings
+        ]
+        return cls(name, takes)
+
+    @property
+    def wearers(self) -> list[str]:
+        return sorted({wearer for take in self.takes for wearer in take.truths})
+
+    @property
+    def simulated(self) -> bool:
+        return any(stream.simulated for stream in self.streams())
+
+    def streams(self) -> Iterator[Stream]:
+        return (s for recording, truths in self.takes for s in recording.streams if s.wearer in truths)
+
+    def only(self, wearers: Collection[str]) -> "Corpus":
+        """The others stay in the room, but are neither trained on nor judged."""
+        takes = (Take(r, {w: t for w, t in truths.items() if w in wearers}) for r, truths in self.takes)
+        return replace(self, takes=[take for take in takes if take.truths])
+
+    def marked(self, split: str) -> set[str]:
+        """The wearers that the manifest's `split` column puts there."""
+        splits: dict[str, set[str]] = {}
+        for recording, _ in self.takes:
+            for part in recording.parts:
+                splits.setdefault(part.wearer, set()).update({part.split} - {""})
+        for wearer, names in splits.items():
+            if len(names) > 1:
+                raise InputError(
+                    f"{self.manifest}: wearer {wearer!r} is in {' and '.join(sorted(names))}, which would "
+                    "flatter the model. Give each wearer one `split`."
+                )
+        return {wearer for wearer, names in splits.items() if split in names}
+
+    def for_testing(self) -> "Corpus":
+        return self.only(self.marked("test") or self.wearers)
+
+    def in_memory(self, kinds: Collection[str]) -> "Corpus":
+        """With only these kinds of stream, read once."""
+        takes = [
+            Take(
+                replace(recording, streams=[_held(s) for s in recording.streams if s.signal.kind in kinds]),
+                truths,
+            )
+            for recording, truths in self.takes
+        ]
+        takes = [Take(r, {w: truths[w] for w in r.wearers if w in truths}) for r, truths in takes]
+        return replace(self, takes=[take for take in takes if take.truths])
+
+    def moments(self, card: Card) -> Iterator[tuple[str, Truth, Floats]]:
+        """For each wearer of each recording, about the times at which a model would score them."""
+        lead = card.inputs[0]
+        for recording, truths in self.takes:
+            for wearer, truth in truths.items():
+                own = [stream for stream in recording.streams if stream.wearer == wearer]
+                stream = min(own, key=lambda stream: stream.signal.kind != lead.kind)
+                time_s, rate_hz = stream.read().time_s, stream.signal.rate_hz
+                hops = np.arange(lead.window_s * rate_hz, len(time_s), card.hop_s * rate_hz)
+                yield wearer, truth, time_s[hops.astype(int)]
+
+    def circles(self) -> list[set[str]]:
+        """Sets of wearers who are linked by having been in conversation."""
+        circle_of = {wearer: {wearer} for wearer in self.wearers}
+        for recording, truths in self.takes:
+            for group in {recording.group_of(wearer) for wearer in truths}:
+                joined = set().union(*(circle_of[w] for w in truths if recording.group_of(w) == group))
+                circle_of |= dict.fromkeys(joined, joined)
+        return list({min(circle): circle for circle in circle_of.values()}.values())
+
+
+def with_block(stream: Stream, block: Block) -> Stream:
+    return replace(stream, blocks=lambda: iter([block] if len(block.time_s) else []))
+
+
+def _held(stream: Stream) -> Stream:
+    """Voice activity is kept only at the hops, which are all that any front end reads of it."""
+    block, signal = stream.read(), stream.signal
+    if signal.kind != "voice" or signal.rate_hz <= 1 / HOP_S:
+        return with_block(stream, block)
+    runs = Runs(block.index, block.index, block.index, block.time_s, block.time_s, block.values)
+    source, index, _ = regrid(runs, millihertz(signal.rate_hz), millihertz(1 / HOP_S))
+    at_hops = replace(stream, signal=Signal(signal.kind, signal.channels, signal.unit, 1 / HOP_S))
+    return with_block(at_hops, Block(index, block.time_s[source], block.values[source]))

@@ -1,0 +1,45 @@
+"""`motion`: a small network on acceleration, which scores the same however the badge hangs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from edge.card import HOP_S, Card, Input
+from edge.front_ends.motion import SPAN
+from firmware_protocol.signals import Signal
+
+from .recipe import Recipe
+
+RATE_HZ = 25
+SPAN_S = SPAN / RATE_HZ
+WINDOW_S = 3.0
+FEWEST_FRAMES = 5  # the first convolution's kernel
+
+
+def inputs(task: str, signals: Mapping[str, Signal], window_s: float | None) -> tuple[Input, ...]:
+    if "accel" not in signals:
+        return ()
+    frames = max(round(((window_s or WINDOW_S) - SPAN_S) / HOP_S) + 1, FEWEST_FRAMES)
+    return (
+        Input("accel", "g", 3, RATE_HZ, "motion", SPAN_S, frames, round(SPAN_S + (frames - 1) * HOP_S, 3)),
+    )
+
+
+def network(card: Card) -> Any:
+    from ..networks import branched
+
+    return branched(card, head_width=32)
+
+
+RECIPE = Recipe(
+    ("speaking", "intention"),
+    inputs,
+    "acceleration",
+    network,
+    passes=11,
+    most_examples=400_000,
+    epochs=1,
+    batch_size=128,
+    learning_rate=6e-3,
+    weight_decay=0.2,
+    blurs=True,
+)

@@ -1,0 +1,151 @@
+"""From a corpus to a run."""
+
+import logging
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge.card import LABELS, Card, Training, TurnRules
+from edge.fit import stream_misfit
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import Bools, Floats, Ints, Signal
+
+from . import statistics
+from .augmentation import varied
+from .calibration import calibrate, default_thresholds, sigmoid
+from .corpus import Corpus
+from .examples import Examples, examples
+from .progress import progress
+from .recipes import RECIPES
+from .recipes.recipe import Recipe
+from .run import Run
+from .splitting import class_counts, split
+from .truth import Truth
+
+log = logging.getLogger(__name__)
+
+_MOST_POSITIVE_SHARE = 0.35
+_MOST_VALIDATION_EXAMPLES = 150_000
+_CALIBRATION_EXAMPLES = 1000
+
+
+def draft_card(
+    corpus: Corpus,
+    task: str,
+    rules: TurnRules,
+    recipe_name: str | None = None,
+    *,
+    window_s: float | None = None,
+    horizon_s: float = 1.0,
+    kinds: Collection[str] | None = None,
+) -> Card:
+    """What the model will read. With no recipe named, the one that reads all that the corpus has."""
+    signals: dict[str, Signal] = {}
+    for stream in sorted(corpus.streams(), key=lambda stream: -stream.signal.rate_hz):
+        if not kinds or stream.signal.kind in kinds:
+            signals[stream.signal.kind] = stream.signal
+    if absent := sorted(set(kinds or ()) - set(signals)):
+        raise InputError(f"{corpus.manifest}: no file holds {absent[0]}. Correct --inputs.")
+    offered = {name: recipe for name, recipe in RECIPES.items() if task in recipe.tasks}
+    if recipe_name is None:
+        everything = RECIPES["fused"].inputs(task, signals, window_s)
+        alike = (
+            name for name, recipe in offered.items() if recipe.inputs(task, signals, window_s) == everything
+        )
+        recipe_name = next(alike) if everything else "fused"
+    if recipe_name not in offered:
+        raise InputError(f"There is no recipe {recipe_name!r} for {task}. Choose from {', '.join(offered)}.")
+    inputs = offered[recipe_name].inputs(task, signals, window_s)
+    if not inputs:
+        raise InputError(
+            f"{corpus.manifest}: the {recipe_name} recipe for {task} reads {offered[recipe_name].reads}, but the "
+            f"files hold {', '.join(signals) or 'no signal'}. Add such files, or choose another --recipe."
+        )
+    card = Card(task=task, labels=LABELS[task], recipe=recipe_name, inputs=inputs, turns=rules)  # type: ignore[arg-type]
+    _check_streams(corpus, card)
+    return replace(card, horizon_s=horizon_s)
+
+
+def train(corpus: Corpus, card: Card, seed: int = 0, epochs: int | None = None) -> Run:
+    recipe, rng = RECIPES[card.recipe], np.random.default_rng(seed)
+    corpus = corpus.in_memory({spec.kind for spec in card.inputs})
+    training, validation = split(corpus, card, seed)
+    sizes = len(training.wearers), len(validation.wearers)
+    log.info("Recipe %s: %d wearers to train on, and %d held out for validation.", card.recipe, *sizes)
+    from .fitting import fit, logits
+
+    learnt_from = training_examples(training, card, recipe, rng)
+    for_ranges = learnt_from.take(rng.permutation(len(learnt_from.target))[:_CALIBRATION_EXAMPLES])
+    network = fit(card, recipe, learnt_from, seed, epochs)
+    held_out = _validation_examples(validation, card, recipe, rng)
+    logit = logits(network, held_out.tensors).astype(float)
+    calibration = calibrate(logit, held_out.target)
+    calibrated = calibration.slope * logit + calibration.intercept
+    quality = {
+        "measured_on": "validation wearers",
+        "windows": len(logit),
+        "float_auc": round(statistics.auc(held_out.target, logit) or 0, 4),
+        "auc_interval": statistics.interval(
+            statistics.resampled_aucs(held_out.target, logit, held_out.wearer)
+        ),
+        "calibration_error": round(statistics.calibration_error(held_out.target, sigmoid(calibrated)), 4),
+    }
+    provenance = Training(
+        Path(corpus.manifest).name,
+        tuple(training.wearers),
+        tuple(validation.wearers),
+        simulated=corpus.simulated,
+    )
+    thresholds = default_thresholds(card.task, calibrated, held_out.target)
+    card = replace(card, calibration=calibration, thresholds=thresholds, training=provenance, quality=quality)
+    return Run(network, card, for_ranges.tensors, held_out.tensors, held_out.target)
+
+
+def training_examples(corpus: Corpus, card: Card, recipe: Recipe, rng: np.random.Generator) -> Examples:
+    """Windows are kept by their class alone, so calibration can undo the sampling."""
+    negatives, positives = np.maximum(sum(class_counts(corpus, card).values()) * recipe.passes, 1)
+    only_onsets = recipe.as_published and card.task == "intention"
+    if only_onsets:
+        positives = max(positives * card.hop_s / card.horizon_s, 1)
+    kept_positives = min(positives, recipe.most_examples * _MOST_POSITIVE_SHARE)
+    kept_negatives = min(recipe.most_examples - kept_positives, kept_positives * (2 if only_onsets else 10))
+    share = np.array([kept_negatives / negatives, kept_positives / positives])
+
+    def choose(truth: Truth, time_s: Floats, target: Ints) -> Bools:
+        chosen = rng.random(len(target)) < share[target]
+        if only_onsets:
+            chosen &= (target == 0) | (truth.until_onset_s(time_s) <= card.hop_s)
+        return chosen
+
+    rounds = [(number, take) for number in range(recipe.passes) for take in corpus.takes]
+    return Examples.join(
+        part
+        for number, take in progress(rounds, "Making windows")
+        for part in examples(varied(take, rng) if number else take, card, choose)
+    )
+
+
+def _validation_examples(corpus: Corpus, card: Card, recipe: Recipe, rng: np.random.Generator) -> Examples:
+    most = min(_MOST_VALIDATION_EXAMPLES, 2 * recipe.most_examples)
+    share = most / np.sum(sum(class_counts(corpus, card, judged_only=True).values()))
+
+    def choose(truth: Truth, time_s: Floats, target: Ints) -> Bools:
+        return truth.judged(card, time_s) & (rng.random(len(target)) < share)
+
+    takes = progress(corpus.takes, "Validating")
+    return Examples.join(part for take in takes for part in examples(take, card, choose))
+
+
+def _check_streams(corpus: Corpus, card: Card) -> None:
+    for recording, truths in corpus.takes:
+        for spec in card.inputs:
+            for wearer in truths:
+                own = [s for s in recording.streams if s.wearer == wearer and s.signal.kind == spec.kind]
+                reasons = [stream_misfit(spec, stream.signal) for stream in own]
+                if reasons and all(reasons):
+                    raise InputError(
+                        f"{corpus.manifest}: {recording.name}: the {spec.kind} stream of {wearer!r} does not suit "
+                        f"the {card.recipe} recipe: {reasons[0]}. Correct its row, or leave it out."
+                    )

@@ -1,0 +1,48 @@
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import Broker, Columns, Kind, Rate, Start, Stop, Unit, hints, output, positive
+
+
+def replay(
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...")],
+    model: Annotated[list[str], typer.Option(metavar="M", help="A .tflite file, or a bundled model's name.")],
+    scores: Annotated[Path | None, typer.Option(metavar="CSV", help="Write a score for each hop.")] = None,
+    events: Annotated[Path | None, typer.Option(metavar="JSONL", help="Write the events.")] = None,
+    broker: Broker = None,
+    speed: Annotated[
+        float | None, typer.Option(metavar="X", callback=positive, help="1 is real time.")
+    ] = None,
+    start: Start = None,
+    stop: Stop = None,
+    rate: Rate = None,
+    unit: Unit = None,
+    kind: Kind = None,
+    columns: Columns = None,
+) -> None:
+    """Run models over recordings. With no other output, events go to standard output."""
+    from edge.model import Model
+    from edge.player import Player
+    from edge.replay import check_fit
+    from edge.score_table import ScoreTable
+    from firmware_protocol.errors import InputError
+    from recordings.inputs import open_input
+
+    if scores and events and scores.resolve() == events.resolve():
+        raise InputError(f"{scores}: --scores and --events both name it. Give each its own file.")
+    models = [Model.load(name) for name in model]
+    opened = [(path, one) for path in inputs for one in open_input(path, hints(rate, unit, kind, columns))]
+    check_fit([recording for _, recording in opened], models)
+    with ExitStack() as stack:
+        table = None
+        if scores:
+            file = stack.enter_context(output(scores, "file,wearer,task,time_s", inputs))
+            table = ScoreTable(file, with_recording=len(opened) > len(inputs))
+        events = events or (None if scores or broker else Path("-"))
+        event_file = stack.enter_context(output(events, '{"id":', inputs)) if events else None
+        player = stack.enter_context(Player(models, table, event_file, broker, speed))
+        for path, recording in opened:
+            player.play(recording, path, start, stop)

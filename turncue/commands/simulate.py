@@ -1,0 +1,78 @@
+import logging
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .options import Broker, Columns, Kind, Rate, Seed, Unit, hints, positive, stop_on_signals
+
+log = logging.getLogger(__name__)
+
+DEFAULT_BADGES = 4
+DEFAULT_CORPUS_PEOPLE = 24
+DEFAULT_CORPUS_S = 1200.0
+
+
+def simulate(
+    inputs: Annotated[list[str] | None, typer.Argument(metavar="[INPUT]...")] = None,
+    badges: Annotated[int | None, typer.Option(metavar="N", min=1, help="How many wearers.")] = None,
+    write_config: Annotated[Path | None, typer.Option(metavar="HUB.toml", help="For `turncue run`.")] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="M", help="A model for that configuration.")
+    ] = None,
+    broker: Broker = None,
+    seed: Seed = 0,
+    driver: Annotated[str, typer.Option(help="The protocol that the badges speak.")] = "native",
+    per_port: Annotated[int, typer.Option(metavar="N", min=1, help="Badges behind each concentrator.")] = 1,
+    send: Annotated[
+        list[str] | None, typer.Option(metavar="K", help="Send only this kind of stream.")
+    ] = None,
+    seconds: Annotated[float | None, typer.Option(callback=positive, help="Of generated talk.")] = None,
+    cue_strength: Annotated[float, typer.Option(min=0, help="Of the generated cues before speaking.")] = 1.0,
+    write_corpus: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write generated files and a manifest, and play nothing."),
+    ] = None,
+    rate: Rate = None,
+    unit: Unit = None,
+    kind: Kind = None,
+    columns: Columns = None,
+) -> None:
+    """Play files, or a generated conversation, through virtual badges."""
+    from edge.model import Model
+    from firmware_protocol.errors import InputError
+    from recordings.inputs import open_input
+    from simulator.badges import VirtualBadges
+    from simulator.hub_config import config_text
+
+    if inputs and (write_corpus or seconds):
+        raise InputError(
+            "--write-corpus and --seconds are for generated talk. Leave out either them or the INPUT."
+        )
+    if write_corpus:
+        from simulator import corpus
+
+        minutes = (seconds or DEFAULT_CORPUS_S) / 60
+        print(corpus.write_corpus(write_corpus, badges or DEFAULT_CORPUS_PEOPLE, minutes, seed, cue_strength))
+        return
+    for name in model or ():
+        Model.load(name)
+    stop = stop_on_signals()
+    options: dict[str, Any] = {"driver": driver, "per_port": per_port, "kinds": send}
+    if inputs:
+        recordings = [one for path in inputs for one in open_input(path, hints(rate, unit, kind, columns))]
+        fleet = VirtualBadges(recordings, badges=badges, seed=seed, **options)
+    else:
+        fleet = VirtualBadges.generated(
+            badges or DEFAULT_BADGES, seed, seconds or math.inf, cue_strength, **options
+        )
+    with fleet:
+        if write_config:
+            fleet.write_config(write_config, model or (), broker)
+        else:
+            print(config_text(fleet.tables(), model or (), broker, "simulator"), flush=True)
+        log.info(
+            "%d virtual badges wait for `turncue run %s`.", len(fleet.wearers), write_config or "HUB.toml"
+        )
+        fleet.run(stop)

@@ -1,0 +1,77 @@
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import Columns, Kind, Manifest, Rate, Seed, Unit, hints
+
+
+def train(
+    task: Annotated[str, typer.Argument(metavar="TASK", help="speaking or intention")],
+    manifest: Manifest,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="RUN", help="The folder to write.")],
+    recipe: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default, chosen by what the files hold.")
+    ] = None,
+    inputs: Annotated[
+        str | None, typer.Option(metavar="K,K", help="Read only these kinds of stream.")
+    ] = None,
+    window: Annotated[
+        float | None, typer.Option(metavar="S", min=0.1, max=30, help="Of motion and biosignals.")
+    ] = None,
+    horizon: Annotated[
+        float, typer.Option(metavar="S", min=0.1, max=10, help="How far an intention looks.")
+    ] = 1.0,
+    shortest_pause: Annotated[
+        float, typer.Option(metavar="S", min=0, max=10, help="Shorter ones are filled.")
+    ] = 1.5,
+    shortest_turn: Annotated[
+        float, typer.Option(metavar="S", min=0, max=10, help="Shorter ones are dropped.")
+    ] = 1.5,
+    epochs: Annotated[int | None, typer.Option(metavar="N", min=1)] = None,
+    seed: Seed = 0,
+    credit: Annotated[str, typer.Option(help="For the card: whose data this is.")] = "",
+    licence: Annotated[str, typer.Option(help="For the card: the model's licence.")] = "",
+    rate: Rate = None,
+    unit: Unit = None,
+    kind: Kind = None,
+    columns: Columns = None,
+) -> None:
+    """Train a model on a manifest, holding out some wearers for validation."""
+    from msgspec.structs import replace
+
+    from edge.card import LABELS, TurnRules
+    from firmware_protocol.errors import InputError
+    from training import run as runs
+    from training.corpus import Corpus
+    from training.train import draft_card
+    from training.train import train as train_card
+
+    if task not in LABELS:
+        raise InputError(f"There is no task {task!r} to train. Choose from {', '.join(LABELS)}.")
+    rules = TurnRules(shortest_pause, shortest_turn)
+    corpus = Corpus.read(manifest, task, rules, hints(rate, unit, kind, columns))
+    kinds = inputs.lower().replace(",", " ").split() if inputs else None
+    card = draft_card(corpus, task, rules, recipe, window_s=window, horizon_s=horizon, kinds=kinds)
+    runs.check_destination(output)
+    run = train_card(corpus, card, seed, epochs)
+    # The card travels, so it names the manifest and not where that was kept.
+    command = [
+        "turncue",
+        "train",
+        task,
+        manifest.name,
+        "-o",
+        "RUN",
+        "--recipe",
+        card.recipe,
+        "--seed",
+        str(seed),
+    ]
+    for option, value in (("--inputs", inputs), ("--window", window), ("--epochs", epochs)):
+        command += [option, str(value)] if value else []
+    provenance = replace(run.card.training, credit=credit, command=shlex.join(command))
+    runs.save(run._replace(card=replace(run.card, training=provenance, licence=licence)), output)
+    signals = "simulated" if provenance.simulated else "real"
+    print(f"{output}: AUC {run.card.quality['float_auc']:.3f} on the validation wearers ({signals} signals).")

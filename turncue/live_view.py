@@ -1,0 +1,56 @@
+"""What a subscriber makes of the messages: a table of who is speaking, and who is about to."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import unquote
+
+from rich.table import Table
+from rich.text import Text
+
+from edge.mqtt.subscriber import Message
+
+from .terminal import table_of
+
+_SPEAKING = {
+    True: Text("● speaking", "bold green"),
+    False: Text("  silent  ", "dim"),
+    None: Text("  ?       ", "dim"),
+}
+
+
+class LiveView:
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._status: dict[str, dict[str, Any]] = {}
+        self._latest: dict[tuple[str, str], dict[str, Any]] = {}
+        self._outcomes: Counter[tuple[str, str]] = Counter()
+
+    def take(self, message: Message) -> None:
+        _, _, _, *levels = map(unquote, message.topic.split("/"))
+        match levels:
+            case [wearer, "status"]:
+                self._status[wearer] = message.document
+            case [wearer, "outcome"]:
+                self._outcomes[wearer, message.document["label"]] += 1
+            case [wearer, task]:
+                self._latest[wearer, task] = message.document
+
+    def table(self) -> Table:
+        return table_of([self._row(wearer) for wearer in sorted(self._status)], self._title)
+
+    def _row(self, wearer: str) -> dict[str, object]:
+        speaking = self._latest.get((wearer, "speaking"), {})
+        intention = self._latest.get((wearer, "intention"))
+        about_to = Text()
+        if intention and datetime.fromisoformat(intention["expires"]) > datetime.now(UTC):
+            about_to = Text(f"▲ {intention['label']} {intention['probability']:.0%}", "bold yellow")
+        spoke, did_not = (self._outcomes[wearer, label] for label in ("spoke", "did_not_speak"))
+        return {
+            "wearer": wearer,
+            "group": speaking.get("group", ""),
+            "now": _SPEAKING[self._status[wearer]["speaking"]],
+            "told by": speaking.get("model", "").partition("@")[0],
+            "about to speak": about_to,
+            "then spoke": f"{spoke} of {spoke + did_not}",
+        }
