@@ -61,6 +61,8 @@ class Model:
         """From a file or the name of a bundled model."""
         path = model_file.locate(name, folder)
         content, card = model_file.read(path)
+        if not isinstance(card, Card):
+            raise InputError(f"{path}: it scores utterances. Give a `speaking` or `intention` model here.")
         for spec in card.inputs:
             if spec.front_end not in FRONT_ENDS:
                 raise InputError(

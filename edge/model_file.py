@@ -1,6 +1,7 @@
 """A model on disk: one .tflite file with its card in the metadata, sealed by a hash."""
 
 import hashlib
+import mmap
 import os
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from ai_edge_litert import schema_py_generated as schema
 from firmware_protocol.errors import InputError
 
 from .card import CARD_FORMAT, UNSEALED, Card
+from .utterances.card import UtteranceCard
+
+AnyCard = Card | UtteranceCard
 
 BUNDLED = Path(__file__).parent / "models"
 MAX_MODEL_BYTES = 1 << 30
@@ -21,6 +25,7 @@ _IDENTIFIER = b"TFL3"
 class _Versioned(msgspec.Struct):
     format: int
     sha256: str
+    scored: str = "window"
 
 
 def is_model(name: str) -> bool:
@@ -41,11 +46,27 @@ def locate(name: str | Path, folder: Path = Path()) -> Path:
     raise InputError(f"{path}: no such model. Give a .tflite file, or one of: {', '.join(bundled)}.")
 
 
-def read(path: Path) -> tuple[bytes, Card]:
-    remedy = "Copy it again, or make it with `turncue export`."
+def read(path: Path) -> tuple[bytes, AnyCard]:
+    _check_size(path)
+    content = path.read_bytes()
+    return content, _checked_card(path, content)
+
+
+def read_card(path: Path) -> AnyCard:
+    """It is checked just as by `read`, but the weights are never copied into this process."""
+    _check_size(path)
+    with path.open("rb") as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else b""
+    return _checked_card(path, mapped)
+
+
+def _check_size(path: Path) -> None:
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise InputError(f"{path}: a model may be at most {MAX_MODEL_BYTES >> 20} MiB.")
-    content = path.read_bytes()
+
+
+def _checked_card(path: Path, content: bytes | mmap.mmap) -> AnyCard:
+    remedy = "Copy it again, or make it with `turncue export`."
     if content[4:8] != _IDENTIFIER:
         raise InputError(f"{path}: this is not a TFLite model, or it is damaged. {remedy}")
     try:
@@ -55,17 +76,19 @@ def read(path: Path) -> tuple[bytes, Card]:
         raise InputError(f"{path}: the model is damaged. {remedy}") from error
     if not text or not versioned:
         raise InputError(f"{path}: the model has no turncue card, so its inputs are unknown. {remedy}")
-    if _digest(content.replace(versioned.sha256.encode() or b"?", UNSEALED.encode())) != versioned.sha256:
+    if _unsealed_digest(content, versioned.sha256.encode()) != versioned.sha256:
         raise InputError(f"{path}: the model is damaged: it does not match the hash on its card. {remedy}")
     if versioned.format > CARD_FORMAT:
         raise InputError(f"{path}: its card has format {versioned.format}, from a newer turncue. Upgrade.")
     try:
-        return content, msgspec.json.decode(text, type=Card)
+        if versioned.scored == "utterance":
+            return msgspec.json.decode(text, type=UtteranceCard)
+        return msgspec.json.decode(text, type=Card)
     except msgspec.ValidationError as error:
         raise InputError(f"{path}: its card is wrong: {error}. {remedy}") from error
 
 
-def with_card(content: bytes, card: Card) -> bytes:
+def with_card(content: bytes, card: AnyCard) -> bytes:
     """The model with this card, in place of any that it had."""
     model = schema.ModelT.InitFromPackedBuf(content, 0)
     model.metadata = model.metadata or []
@@ -96,7 +119,7 @@ def _bundled() -> dict[str, Path]:
     return {path.stem: path for path in sorted(BUNDLED.glob("*.tflite"))}
 
 
-def _card_text(content: bytes) -> bytes | None:
+def _card_text(content: bytes | mmap.mmap) -> bytes | None:
     model = schema.Model.GetRootAs(content)
     for entry in map(model.Metadata, range(model.MetadataLength())):
         if entry.Name() == _CARD_NAME:
@@ -106,3 +129,11 @@ def _card_text(content: bytes) -> bytes | None:
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def _unsealed_digest(content: bytes | mmap.mmap, seal: bytes) -> str:
+    before, view = max(content.find(seal), 0), memoryview(content)
+    digest = hashlib.sha256(view[:before])
+    digest.update(UNSEALED.encode())
+    digest.update(view[before + len(seal) :])
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""The second kind of model: scored once for each utterance."""

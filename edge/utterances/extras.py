@@ -1,0 +1,13 @@
+"""The libraries that the plain install lacks."""
+
+from importlib import import_module
+from typing import Any
+
+from firmware_protocol.errors import InputError
+
+
+def audio_library(name: str, purpose: str) -> Any:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise InputError(f"{purpose} needs {name}. Install it: pip install 'turncue[audio]'.") from error

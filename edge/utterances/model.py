@@ -1,0 +1,129 @@
+"""An utterance model on LiteRT: int8 or float tensors, of fixed or changing shape."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import Floats
+
+from .. import model_file
+from ..banners import no_banners
+from ..model import Quantiser
+from .card import UNKNOWN, Head, UtteranceCard
+from .front_ends import tensors_of
+from .utterance import Utterance
+
+# Audio that never varies by more than this share of full scale (-80 dB) holds no speech.
+_SILENT_RANGE = 1e-4
+
+
+class Verdict(NamedTuple):
+    """`probability` is that of `label`. For `unknown` it is that of the best label, or 0 with no scores."""
+
+    task: str
+    label: str
+    probability: float
+    scores: dict[str, float]
+
+
+class Judgement(NamedTuple):
+    """`scores` has every class's probability, by task and label, even where no verdict names one."""
+
+    verdicts: list[Verdict]
+    scores: dict[str, dict[str, float]]
+
+
+class UtteranceModel:
+    def __init__(self, source: bytes | Path, card: UtteranceCard) -> None:
+        """From a path, the weights are read only when something is first judged."""
+        self._source, self.card = source, card
+        self.name = f"{card.name}@{card.sha256[:8]}"
+        self._interpreter: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return UtteranceModel, (self._source, self.card)
+
+    def judge(self, utterance: Utterance) -> list[Verdict]:
+        """One for each `one_of` head, and one for each label that an `each` head finds."""
+        return self.judgement(utterance).verdicts
+
+    def judgement(self, utterance: Utterance) -> Judgement:
+        outputs = self.outputs_for(utterance)
+        if outputs is None:
+            return Judgement([Verdict(task, UNKNOWN, 0.0, {}) for task in self.card.tasks], {})
+        judgement = Judgement([], {})
+        for head in self.card.heads:
+            scores = dict(zip(head.labels, probabilities(head, outputs).tolist(), strict=True))
+            judgement.scores.setdefault(head.task, {}).update(scores)
+            judgement.verdicts.extend(_verdicts(head, scores))
+        return judgement
+
+    def outputs_for(self, utterance: Utterance) -> Floats | None:
+        """(outputs,) uncalibrated logits, averaged over the pieces. None if nothing can be judged."""
+        if utterance.duration_s < self.card.shortest_s:
+            return None
+        each = (tensors_of(self.card, _audible(piece)) for piece in utterance.pieces(self.card.longest_s))
+        outputs = [self.outputs(tensors) for tensors in each if tensors is not None]
+        return np.mean(outputs, axis=0) if outputs and np.isfinite(outputs).all() else None
+
+    def outputs(self, tensors: Sequence[Floats]) -> Floats:
+        """(outputs,) uncalibrated logits, from what `tensors_of` gives."""
+        interpreter = self.interpreter()
+        inputs = sorted(interpreter.get_input_details(), key=lambda details: details["name"])
+        pairs = list(zip(inputs, (tensor[None] for tensor in tensors), strict=True))
+        if resized := [(details, one) for details, one in pairs if tuple(details["shape"]) != one.shape]:
+            for details, tensor in resized:
+                interpreter.resize_tensor_input(details["index"], tensor.shape)
+            interpreter.allocate_tensors()
+        for details, tensor in pairs:
+            if details["dtype"] == np.int8:
+                interpreter.set_tensor(details["index"], Quantiser(*details["quantization"])(tensor))
+            else:
+                interpreter.set_tensor(details["index"], tensor.astype(details["dtype"], copy=False))
+        interpreter.invoke()
+        details = interpreter.get_output_details()[0]
+        scale, zero_point = details["quantization"]
+        return (interpreter.get_tensor(details["index"]).ravel().astype(float) - zero_point) * (scale or 1)
+
+    def interpreter(self) -> Any:
+        if self._interpreter is None:
+            content = self._source
+            if isinstance(content, Path):
+                path = content
+                content, card = model_file.read(path)
+                if card.sha256 != self.card.sha256:
+                    raise InputError(f"{path}: it has changed since it was loaded. Start again.")
+            with no_banners():
+                interpreter = Interpreter(model_content=content, num_threads=1)
+                interpreter.allocate_tensors()
+            self._interpreter = interpreter
+        return self._interpreter
+
+
+def probabilities(head: Head, outputs: Floats) -> Floats:
+    """(..., labels) calibrated, from (..., outputs) logits."""
+    logits = outputs[..., head.first : head.first + len(head.labels)] / head.temperature + head.bias
+    if head.choice == "each":
+        return 0.5 + 0.5 * np.tanh(logits / 2)
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)
+
+
+def _verdicts(head: Head, scores: dict[str, float]) -> list[Verdict]:
+    if head.choice == "each":
+        pairs = zip(scores.items(), np.broadcast_to(head.thresholds, len(scores)), strict=True)
+        return [Verdict(head.task, label, score, scores) for (label, score), least in pairs if score >= least]
+    best = max(scores, key=scores.__getitem__)
+    return [Verdict(head.task, best if scores[best] >= head.abstain_below else UNKNOWN, scores[best], scores)]
+
+
+def _audible(utterance: Utterance) -> Utterance:
+    """A dead microphone counts as no microphone."""
+    audio = utterance.clips.get("audio")
+    if audio is None or (len(audio.values) and np.ptp(audio.values) > _SILENT_RANGE):
+        return utterance
+    return utterance._replace(clips={kind: clip for kind, clip in utterance.clips.items() if kind != "audio"})

@@ -1,0 +1,122 @@
+"""An utterance, and the one way in which training, evaluation and replay get those that a recording marks."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from recordings.recording import Block, Part, Recording, Stream
+from recordings.timeline import end_of
+from recordings.voice import SPEAKING
+
+from .clip import Clip, clip_of
+
+
+class Utterance(NamedTuple):
+    wearer: str
+    start_s: float
+    end_s: float
+    clips: dict[str, Clip]  # by kind
+    simulated: bool = False
+
+    @property
+    def duration_s(self) -> float:
+        return self.end_s - self.start_s
+
+    def pieces(self, longest_s: float) -> list["Utterance"]:
+        """As few equal pieces as will each fit a model."""
+        count = math.ceil(round(self.duration_s / longest_s, 6))
+        if count <= 1:
+            return [self]
+        edges_s = np.linspace(self.start_s, self.end_s, count + 1).tolist()
+        split = {kind: np.array_split(clip.values, count) for kind, clip in self.clips.items()}
+        return [
+            self._replace(
+                start_s=edges_s[at],
+                end_s=edges_s[at + 1],
+                clips={
+                    kind: clip._replace(values=split[kind][at])
+                    for kind, clip in self.clips.items()
+                    if len(split[kind][at])
+                },
+            )
+            for at in range(count)
+        ]
+
+
+def marked_parts(recording: Recording, wearer: str) -> list[Part]:
+    """The wearer's labelled manifest rows and annotations. Failing those, their rows, or else it all."""
+    own = [part for part in recording.parts if part.wearer == wearer]
+    marked = [part for part in own if part.label]
+    if annotated := next((part for part in own if part.annotated), None):
+        marked += [
+            replace(annotated, start_s=label.start_s, end_s=label.end_s, label=label.text)
+            for label in recording.labels
+            if label.wearer == wearer and label.text != SPEAKING and label.end_s > label.start_s
+        ]
+    unmarked = [part for part in own if not part.annotated]
+    parts = marked or [part for part in unmarked if part.end_s < math.inf] or unmarked or [Part(wearer)]
+    # The rows of one utterance's several signals say the same thing, or differ just in their offsets.
+    distinct: list[Part] = []
+    for part in sorted(parts, key=lambda part: (part.start_s, part.end_s, part.label)):
+        last = distinct[-1] if distinct else None
+        same_end = last and (last.label, last.end_s) == (part.label, part.end_s)
+        if not (last and same_end and (last.start_s == part.start_s or part.end_s == math.inf)):
+            distinct.append(part)
+    return distinct
+
+
+def utterances_of(
+    recording: Recording, kinds: Collection[str] | None = None, wearers: Collection[str] | None = None
+) -> Iterator[tuple[Part, Utterance]]:
+    """Each marked part, whole, with a clip of each of these kinds that it has. `Part.label` may be empty."""
+    for wearer in recording.wearers if wearers is None else wearers:
+        streams = [
+            stream
+            for stream in recording.streams
+            if stream.wearer == wearer and stream.signal.kind != "voice"
+            if kinds is None or stream.signal.kind in kinds
+        ]
+        if streams:
+            yield from _cut(streams, marked_parts(recording, wearer))
+
+
+def _cut(streams: Sequence[Stream], parts: Sequence[Part]) -> Iterator[tuple[Part, Utterance]]:
+    """An utterance lasts as long as its audio does, or else as long as any of its signals."""
+    leading = [stream for stream in streams if stream.signal.kind == "audio"]
+    readers = [_Reader(stream) for stream in leading + [s for s in streams if s.signal.kind != "audio"]]
+    simulated = any(stream.simulated for stream in streams)
+    for part in parts:
+        start_s, end_s, clips = part.start_s, part.end_s, {}
+        for reader in readers:
+            signal = reader.stream.signal
+            if signal.kind in clips or not (block := reader.between(start_s, end_s)):
+                continue
+            if signal.kind == "audio" or not math.isfinite(end_s - start_s):
+                last_s = float(block.time_s[-1]) + 1 / signal.rate_hz
+                if signal.kind != "audio":
+                    last_s = max(map(end_of, streams))
+                start_s, end_s = float(block.time_s[0]), min(last_s, end_s)
+            if clip := clip_of(signal, block.index, block.values, end_s - start_s):
+                clips[signal.kind] = clip
+        if math.isfinite(end_s - start_s):
+            yield part, Utterance(part.wearer, start_s, end_s, clips, simulated)
+
+
+class _Reader:
+    """Reads a stream once, for stretches that start ever later."""
+
+    def __init__(self, stream: Stream) -> None:
+        self.stream, self._blocks = stream, stream.blocks()
+        self._held: list[Block] = []
+
+    def between(self, start_s: float, end_s: float) -> Block | None:
+        held = self._held = [block for block in self._held if block.time_s[-1] >= start_s]
+        while not (held and held[-1].time_s[-1] >= end_s) and (block := next(self._blocks, None)):
+            if block.time_s[-1] >= start_s:
+                held.append(block)
+        cuts = [(block, slice(*block.time_s.searchsorted([start_s, end_s]))) for block in held]
+        within = [[column[cut] for column in block] for block, cut in cuts if cut.start < cut.stop]
+        return Block._make(map(np.concatenate, zip(*within, strict=True))) if within else None
