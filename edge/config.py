@@ -13,6 +13,8 @@ from firmware_protocol.drivers import DRIVERS
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import KINDS, MAX_RATE_HZ
 
+from .links import TRANSPORTS
+
 MAX_CONFIG_BYTES = 4 << 20
 MAX_BADGES = 5000
 MQTT_PORT = 1883
@@ -27,7 +29,7 @@ class _Table(Struct, frozen=True, forbid_unknown_fields=True):
 
 class BadgeConfig(_Table, frozen=True):
     wearer: Name
-    serial: Location
+    serial: Location | None = None
     group: Name | None = None
     id: Annotated[int, Meta(ge=0, le=0xFFFE)] | None = None
     baud: Annotated[int, Meta(ge=50, le=20_000_000)] = 115_200
@@ -45,11 +47,18 @@ class BadgeConfig(_Table, frozen=True):
             if name not in known:
                 raise ValueError(f"{key} {name!r} is not one of {', '.join(known)}")
             msgspec.structs.force_setattr(self, key, name)
+        if sum(getattr(self, key) is not None for key in TRANSPORTS) != 1:
+            raise ValueError(f"give exactly one of the keys {', '.join(f'`{key}`' for key in TRANSPORTS)}")
+
+    @property
+    def transport(self) -> str:
+        """The key that holds its address."""
+        return next(key for key in TRANSPORTS if getattr(self, key) is not None)
 
     @property
     def address(self) -> str:
         """Badges with one address share a link."""
-        return self.serial
+        return getattr(self, self.transport)
 
 
 class MqttConfig(_Table, frozen=True):

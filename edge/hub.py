@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,7 +17,7 @@ from .config import MQTT_PORT, HubConfig, load_config
 from .events import EventWriter
 from .fit import FitCheck
 from .ingest import Ingest, Tick
-from .links.serial_ports import SerialPorts
+from .links.transport import Links
 from .model import Model
 from .mqtt.publisher import Publisher, hub_status
 from .pipeline import Pipeline, Results
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-PROBE_EVERY_S = 10.0
+# Ticks run a little long, or they would keep step with the badges' bursts and always find them equally late.
+TICK_STRETCH = 1.017
 # A port may come late, but if not one has opened by then, the configuration is surely wrong.
 GIVE_UP_AFTER_S = 10.0
 _FIT_CHECK_EVERY_S = 1.0
@@ -49,7 +50,7 @@ class Hub:
         self._verify_fit(strict=True)
         self._status = WearerStatus(config.badge, self.ingest)
         self._writer = EventWriter(config.name)
-        self._next_probe_s = self._fit_check_due_s = float("inf")
+        self._fit_check_due_s = float("inf")
 
     @classmethod
     def from_file(cls, path: Path) -> "Hub":
@@ -72,8 +73,8 @@ class Hub:
             self._hub_status = hub_status(self.models)
             self._publisher = Publisher(url, self._config.name, self._hub_status, self.now_s)
             stack.callback(self._publisher.close)
-            self._ports = SerialPorts(dict(enumerate(self.ingest.links)), self.now_s)
-            stack.callback(self._ports.close)
+            self._links = Links(self.ingest.links, self.now_s)
+            stack.callback(self._links.close)
             stack.callback(self._sign_off)
             if on_ready:
                 on_ready(url)
@@ -96,48 +97,43 @@ class Hub:
         return url
 
     def _loop(self, stop: threading.Event) -> None:
-        tick_s, due_s = self._config.tick_s, self.now_s()
+        tick_s, due_s = self._config.tick_s * TICK_STRETCH, self.now_s()
         give_up_s = time.monotonic() + GIVE_UP_AFTER_S
         while not stop.is_set():
             due_s = max(due_s + tick_s, self.now_s())
             chunks = self._listen(due_s) if self._greet_and_probe() else self._sleep_then_read(due_s)
             self._act_on(self.ingest.take(chunks, self.now_s()))
-            if not self._ports.ever_opened and time.monotonic() > give_up_s:
+            if not self._links.worth_waiting_for and time.monotonic() > give_up_s:
                 raise InputError(f"Stopping, since no port opened in {GIVE_UP_AFTER_S:g} s.")
 
     def _greet_and_probe(self) -> bool:
         """Says whether answers to time probes are on their way."""
-        links: Sequence[int] = self._ports.reopen()
-        for link in links:
+        for link in self._links.reopen():
             for send in self.ingest.opened(link, self.now_s()):
-                self._ports.write(*send)
-        if self.now_s() >= self._next_probe_s:
-            self._next_probe_s = self.now_s() + PROBE_EVERY_S
-            links = range(len(self.ingest.links))
+                self._links.write(*send)
         probed = False
-        for link in links:
+        for link in self.ingest.due_for_probes(self.now_s()):
             if probe := self.ingest.probe(link, self.now_s()):
-                self._ports.write(link, probe)
+                self._links.write(link, probe)
                 probed = True
         return probed
 
     def _sleep_then_read(self, until_s: float) -> list[Chunk]:
         time.sleep(max(until_s - self.now_s(), 0) / self._speed)
-        return self._ports.read()
+        return self._links.read()
 
     def _listen(self, until_s: float) -> list[Chunk]:
         """Waking for each arrival costs CPU, but a probe's answer is worth only as much as its stamp."""
-        chunks = self._ports.read()
+        chunks = self._links.read()
         while (left_s := until_s - self.now_s()) > 0:
-            chunks += self._ports.read(left_s / self._speed)
+            chunks += self._links.read(left_s / self._speed)
         return chunks
 
     def _act_on(self, tick: Tick) -> None:
         for send in tick.sends:
-            self._ports.write(*send)
+            self._links.write(*send)
         if openings := [entry for entry in tick.entries if isinstance(entry, Opened)]:
             self._note_streams(openings)
-            self._next_probe_s = min(self._next_probe_s, tick.now_s + _FIT_CHECK_EVERY_S)
             self._fit_check_due_s = min(self._fit_check_due_s, tick.now_s + _FIT_CHECK_EVERY_S)
         if tick.now_s >= self._fit_check_due_s:
             self._fit_check_due_s = float("inf")

@@ -16,6 +16,7 @@ from firmware_protocol.driver import Chunk
 
 from ..config import BadgeConfig
 from ..descriptors import allow_descriptors
+from .transport import Transport
 
 log = logging.getLogger(__name__)
 
@@ -26,18 +27,17 @@ _READ_BYTES = 4095
 _MOST_READS = 16
 
 
-class SerialPorts:
+class SerialPorts(Transport):
     def __init__(self, links: Mapping[int, BadgeConfig], clock: Callable[[], float]) -> None:
+        super().__init__(links, clock)
         allow_descriptors(len(links))
-        self._links, self._clock = links, clock
         self._selector = selectors.DefaultSelector()
         self._descriptors: dict[int, int] = {}
         self._warned: set[int] = set()
         self._next_try_s = -float("inf")
-        self.ever_opened = False
+        self.worth_waiting_for = False
 
     def reopen(self) -> list[int]:
-        """The links that have just opened."""
         if len(self._descriptors) == len(self._links) or self._clock() < self._next_try_s:
             return []
         self._next_try_s = self._clock() + REOPEN_EVERY_S
@@ -64,7 +64,6 @@ class SerialPorts:
         return chunks
 
     def write(self, link: int, data: bytes) -> None:
-        """What a full or broken port will not take is dropped. The drivers ask again."""
         if link in self._descriptors:
             try:
                 os.write(self._descriptors[link], data)
@@ -79,13 +78,13 @@ class SerialPorts:
     def _open(self, link: int) -> bool:
         badge = self._links[link]
         try:
-            with serial.Serial(badge.serial, badge.baud, timeout=0, exclusive=True) as port:
+            with serial.Serial(badge.address, badge.baud, timeout=0, exclusive=True) as port:
                 self._descriptors[link] = os.dup(port.fileno())
         except (OSError, termios.error, ValueError) as error:
             self._warn(link, _explain(error))
             return False
         self._selector.register(self._descriptors[link], selectors.EVENT_READ, link)
-        self.ever_opened = True
+        self.worth_waiting_for = True
         if link in self._warned:
             self._warned.remove(link)
             log.info("%s: open again.", badge.address)
