@@ -21,6 +21,7 @@ from .commands import (
     replay,
     run,
     simulate,
+    study,
     train,
 )
 from .terminal import printable
@@ -50,6 +51,7 @@ for command in (
     evaluate.evaluate,
 ):
     app.command()(command)
+app.add_typer(study.study, name="study")
 
 
 class _PlainText(logging.Formatter):

@@ -1,0 +1,1 @@
+"""What evaluations and studies found, laid out for reading."""
