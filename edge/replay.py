@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from firmware_protocol.errors import InputError
 from recordings.arrivals import Step, openings, steps_of
@@ -43,9 +44,15 @@ def replay(
     recording: Recording, models: Sequence[Model], *, scores: bool = True, step_s: float | None = None
 ) -> Iterator[tuple[float, Results]]:
     """Results step by step, each with the time that it reaches. Scores' rows index `recording.wearers`."""
+    return _run(recording, models, steps(recording, step_s), scores)
+
+
+def _run(
+    recording: Recording, models: Sequence[Model], arriving: Iterator[Step], scores: bool
+) -> Iterator[tuple[float, Results]]:
     pipeline = Pipeline(models, groups_of(recording), scores=scores)
     now_s = 0.0
-    for step in steps(recording, step_s):
+    for step in arriving:
         now_s = step.now_s
         yield now_s, pipeline.advance(step)
     yield now_s, pipeline.finish()
@@ -61,7 +68,8 @@ def replay_between(
     step_s: float | None = None,
 ) -> Iterator[tuple[float, Results]]:
     """Just what a whole replay gives from `start_s` up to `stop_s`. All before is run too, as history."""
-    whole = replay(recording, models, scores=scores, step_s=step_s)
+    paced = steps(recording, step_s)
+    whole = _run(recording, models, _hurried(paced, start_s) if step_s and start_s else paced, scores)
     if start_s is None and stop_s is None:
         yield from whole
         return
@@ -78,6 +86,17 @@ def replay_between(
             return
     if now_s < start_s:
         raise InputError(f"{recording.name}: it is over before {start_s:g} s. Give an earlier start.")
+
+
+def _hurried(short_steps: Iterator[Step], until_s: float) -> Iterator[Step]:
+    """Short steps are slow to run, and before the start nobody is watching."""
+
+    def slot(step: Step) -> float:
+        return step.now_s - step.now_s % _SHORTEST_STEP_S if step.now_s < until_s else step.now_s
+
+    for _, together in groupby(short_steps, slot):
+        merged = list(together)
+        yield Step([arrival for step in merged for arrival in step.arrivals], merged[-1].now_s)
 
 
 def _scores_between(scores: Scores, start_s: float, stop_s: float) -> Scores:

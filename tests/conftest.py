@@ -1,3 +1,4 @@
+import copy
 import os
 import shutil
 import socket
@@ -62,3 +63,62 @@ def mosquitto(program, tmp_path):
     broker.start()
     yield broker
     broker.stop()
+
+
+class HubRecording:
+    """Generated talk through a pipeline and a recorder. Every second wearer has no voice channel."""
+
+    MODELS = ("speaking-demo", "intention-demo")
+
+    def __init__(self, folder, names=("anna", "bob", "cleo"), seconds=40, edit=iter, segment_s=15):
+        from dataclasses import replace
+
+        from edge.model import Model
+        from edge.pipeline import Pipeline
+        from edge.recorder import Recorder
+        from recordings.recording import Recording
+        from simulator.conversation import generate
+        from simulator.ticks import config_of, ticks_of
+
+        generated = generate(len(names), seconds, seed=3)
+        called = dict(zip(generated.wearers, names, strict=True))
+        streams = [
+            replace(stream, wearer=called[stream.wearer])
+            for stream in generated.streams
+            if stream.signal.kind == "accel" or called[stream.wearer] not in names[1::2]
+        ]
+        self.folder, self.events = folder, []
+        self.talk = Recording("talk", streams, groups=dict.fromkeys(names, f"table of {names[0]}"))
+        self.models = [Model.load(name) for name in self.MODELS]
+        pipeline = Pipeline(self.models, self.talk.groups)
+        recorder = Recorder(folder, config_of(self.talk), self.models, 1.8e9, segment_s=segment_s)
+        for number, tick in enumerate(edit(ticks_of(self.talk, 0.25)), 1):
+            events = pipeline.advance(tick.step()).events
+            recorder.take(tick, events)
+            self.events += events
+            if number % 4 == 0:
+                recorder.write()
+        last = pipeline.finish().events
+        recorder.take(tick._replace(entries=[]), last)
+        recorder.close(tick.now_s)
+        self.events += last
+        self.segments = recorder.paths
+
+
+@pytest.fixture(scope="session")
+def record():
+    return HubRecording
+
+
+@pytest.fixture(scope="session")
+def _hub_recording(tmp_path_factory):
+    return HubRecording(tmp_path_factory.mktemp("hub") / "recordings")
+
+
+@pytest.fixture
+def recorded(_hub_recording, tmp_path):
+    """A copy that a test may spoil."""
+    own = copy.copy(_hub_recording)
+    own.folder = shutil.copytree(own.folder, tmp_path / "recordings")
+    own.segments = [own.folder / path.name for path in own.segments]
+    return own

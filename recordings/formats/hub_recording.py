@@ -39,9 +39,12 @@ def read(source: Source, _hints: Hints) -> list[Recording]:
     for path in unreadable:
         log.warning("%s: holds no whole chunk, and is left out.", path)
     runs = []
-    for segments in openers.values():
+    for name, segments in openers.items():
         segments.sort(key=lambda segment: segment[0].notes.sequence)
-        runs.append(Run(segments[0][0].setup, [path for _, path in segments]))
+        paths = [path for _, path in segments]
+        for path in (path for path in unreadable if path.name.startswith(name)):  # to be counted as a loss
+            paths.insert(sum(other.name < path.name for other in paths), path)
+        runs.append(Run(segments[0][0].setup, paths))
         _tell_losses(source, runs[-1])
     runs.sort(key=lambda run: run.setup.started_unix_s)
     if not any(run.streams for run in runs):
@@ -68,7 +71,7 @@ def _recording(run: Run) -> Recording:
     return Recording(
         run.setup.run,
         streams_of(run),
-        groups=run.setup.groups,
+        groups=run.groups,
         started_unix_s=run.setup.started_unix_s,
         recorded=Recorded(run.steps, run.events, run.losses, run.setup.models),
     )

@@ -22,6 +22,8 @@ class Run:
         """This reads the segments once, to find their streams and their damage."""
         self.setup, self._paths = setup, paths
         self.losses: list[Loss] = []
+        # From every segment, since they differ after an interrupted erase.
+        self.groups: dict[str, str] = {}
         self.streams: dict[Opened, None] = {}
         # A hub may still be writing, and what it adds from now on is left out.
         self._last_sequence = -1
@@ -65,7 +67,7 @@ class Run:
 
     def _survey(self) -> None:
         streams: Sequence[Opening] = ()
-        cause, last_s = "", None
+        setup, cause, last_s = None, "", None
         for path in self._paths:
             for part in scan(path):
                 if isinstance(part, Damage):
@@ -82,7 +84,9 @@ class Run:
                     self.losses.append(Loss(last_s, notes.start_s, cause))
                 self._last_sequence, cause, last_s = notes.sequence, "", notes.end_s
                 known = () if part.streams is streams else part.streams
-                streams = part.streams
+                if part.setup is not setup:
+                    self.groups |= part.setup.groups
+                setup, streams = part.setup, part.streams
                 for opening in (*known, *part.arrivals):
                     if isinstance(opening, Opening):
                         self.streams[opening.opened()] = None

@@ -28,7 +28,7 @@ _IN_MEMORY_BYTES = 8 * MEGABYTE
 
 def streams_of(run: Run) -> list[Stream]:
     """In the order of the configuration. A badge that reboots carries on in the same stream."""
-    pages, order = _Pages(run), {wearer: row for row, wearer in enumerate(run.setup.groups)}
+    pages, order = _Pages(run), {wearer: row for row, wearer in enumerate(run.groups)}
     return [
         Stream(one.signal, one.wearer, partial(_blocks, pages, one), one.simulated, one.inferred)
         for one in sorted(run.streams, key=lambda one: (order[one.wearer], one.stream))

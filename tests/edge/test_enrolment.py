@@ -1,0 +1,57 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import msgspec
+import pytest
+
+from edge.config import HubConfig
+from edge.enrolment import PHASES, enrol
+from firmware_protocol.errors import InputError
+from recordings.inputs import open_input
+from simulator.badges import VirtualBadges
+
+
+@contextmanager
+def badges():
+    """Two behind one concentrator, and the event that switches them off."""
+    off = threading.Event()
+    with VirtualBadges.generated(2, per_port=2, kinds=["accel"]) as fleet, ThreadPoolExecutor() as threads:
+        threads.submit(fleet.run, off)
+        try:
+            yield msgspec.convert({"badge": fleet.tables()}, HubConfig), off
+        finally:
+            off.set()
+
+
+def test_each_prompt_becomes_a_labelled_row_of_that_wearer_alone(tmp_path):
+    prompts, manifest = [], tmp_path / "study" / "people.csv"
+    with badges() as (config, _):
+        path = enrol(config, "p02", manifest, 1.0, prompts.append, threading.Event())
+    recordings = open_input(manifest)
+    assert [one.parts[0].label for one in recordings] == [phase.label for phase in PHASES]
+    assert [("TALK" in text) for text in prompts] == [phase.label == "speaking" for phase in PHASES]
+    assert all(10 < len(one.stream("accel", "p02").read().index) < 21 for one in recordings)
+    assert list(open_input(path)[0].groups) == ["p02"]
+
+
+@pytest.mark.parametrize(("mishap", "cause"), [("ctrl-c", "interrupted"), ("flat battery", "was silent")])
+def test_a_spoilt_enrolment_keeps_nothing(tmp_path, mishap, cause):
+    stop = threading.Event()
+    with badges() as (config, off), pytest.raises(InputError, match=cause):
+        enrol(
+            config,
+            "p01",
+            tmp_path / "list.csv",
+            0.4,
+            lambda _: (stop if mishap == "ctrl-c" else off).set(),
+            stop,
+        )
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize(("wearer", "cause"), [("p09", "one of p01, p02"), ("p01", "no manifest")])
+def test_mistakes_are_refused_before_anyone_talks(tmp_path, wearer, cause):
+    (tmp_path / "notes.txt").write_text("my notes\n")
+    with badges() as (config, _), pytest.raises(InputError, match=cause):
+        enrol(config, wearer, tmp_path / "notes.txt", 30, pytest.fail, threading.Event())

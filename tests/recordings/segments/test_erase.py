@@ -1,0 +1,108 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import zstandard
+from mcap.records import Chunk
+from mcap.stream_reader import StreamReader
+
+import turncue
+from edge.recorder import Recorder
+from firmware_protocol.errors import InputError
+from recordings.inputs import open_input, open_one
+from recordings.segments.erase import erase
+from simulator.ticks import config_of
+
+
+def every_byte(folder):
+    content = b""
+    for path in (path for path in folder.rglob("*") if path.is_file()):
+        with path.open("rb") as file:
+            chunks = [one for one in StreamReader(file, emit_chunks=True).records if isinstance(one, Chunk)]
+        content += (
+            path.name.encode() + path.read_bytes() + b"".join(zstandard.decompress(c.data) for c in chunks)
+        )
+    return content
+
+
+def samples(folder, *but):
+    streams = (stream for stream in open_one(folder).streams if stream.wearer not in but)
+    return {(s.wearer, s.signal.kind): [column.tobytes() for column in s.read()] for s in streams}
+
+
+@pytest.mark.parametrize("wearer", ["anna", "bob"])
+def test_nothing_of_the_wearer_is_left_and_the_others_are_untouched(recorded, wearer):
+    others = samples(recorded.folder, wearer)
+    a_sample = recorded.talk.stream("accel", wearer).read().values[500].tobytes()
+    assert wearer.encode() in every_byte(recorded.folder) and a_sample in every_byte(recorded.folder)
+    assert erase(wearer, recorded.folder) == 3
+    left = every_byte(recorded.folder)
+    assert wearer.encode() not in left and a_sample not in left
+    assert samples(recorded.folder) == others
+    events = turncue.recorded_events(open_one(recorded.folder))
+    assert {event.number for event in events} == {e.number for e in recorded.events if e.wearer != wearer}
+    assert {path.stat().st_mode & 0o777 for path in recorded.folder.iterdir()} == {0o600}
+
+
+def test_damaged_cut_and_nested_segments_are_cleaned_too(recorded):
+    first, second, third = recorded.segments
+    (recorded.folder / "old").mkdir()
+    shutil.copy(first, recorded.folder / "old" / "backup.bak")
+    content = bytearray(first.read_bytes())
+    middle = content.find(b"zstd", len(content) // 2) + 100
+    content[middle : middle + 4] = b"anna"
+    first.write_bytes(content)
+    second.write_bytes(second.read_bytes()[:20_000])
+    third.write_bytes(third.read_bytes()[:600])
+    others = samples(recorded.folder, "anna")
+    erase("anna", recorded.folder)
+    assert b"anna" not in every_byte(recorded.folder)
+    assert samples(recorded.folder) == others
+    assert len(open_one(recorded.folder).recorded.losses) == 1
+
+
+def test_an_interrupted_erase_loses_nobody_and_can_be_finished(recorded, monkeypatch):
+    others, rename = samples(recorded.folder, "bob"), Path.replace
+
+    def die_at_the_second(draft, path):
+        if path == recorded.segments[1]:
+            monkeypatch.setattr(Path, "unlink", lambda *_, **__: None)  # as after kill -9
+            raise KeyboardInterrupt
+        return rename(draft, path)
+
+    monkeypatch.setattr(Path, "replace", die_at_the_second)
+    with pytest.raises(KeyboardInterrupt):
+        erase("bob", recorded.folder)
+    monkeypatch.undo()
+    assert samples(recorded.folder, "bob") == others
+    assert turncue.replay(recorded.folder, *recorded.MODELS).events
+    assert erase("bob", recorded.folder) == 2
+    assert sorted(recorded.folder.iterdir()) == recorded.segments and samples(recorded.folder) == others
+
+
+def test_it_refuses_while_a_hub_records_there(recorded):
+    recorder = Recorder(recorded.folder, config_of(recorded.talk), [], 0)
+    with pytest.raises(InputError, match="a hub is recording"):
+        erase("bob", recorded.folder.parent)
+    recorder.close(0)
+    assert erase("bob", recorded.folder) == 4
+
+
+def test_an_unknown_wearer_is_an_error_that_lists_who_is_there(recorded):
+    with pytest.raises(InputError, match="'anna', 'bob', 'cleo'"):
+        erase("bo", recorded.folder)
+
+
+def test_the_last_wearer_never_passes_for_one_who_was_erased(recorded, tmp_path):
+    (tmp_path / "list.csv").write_text("path,wearer\nrecordings,bob\n")
+    erase("anna", recorded.folder)
+    erase("bob", recorded.folder)
+    assert np.array_equal(
+        open_one(recorded.folder).stream("accel").read().values,
+        recorded.talk.stream("accel", "cleo").read().values,
+    )
+    with pytest.raises(InputError, match="has no 'bob'"):
+        open_input(tmp_path / "list.csv")
+    erase("cleo", recorded.folder)
+    assert not any(recorded.folder.iterdir())
