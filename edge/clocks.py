@@ -13,8 +13,9 @@ _PERIODS = 60  # two minutes: long enough to see 20 ppm, short enough to follow 
 # A badge this far ahead at once, or this far behind for two periods, has had its clock stepped.
 _JUMP_S = 1.0
 _WIDEST_SKEW = 0.25  # a clock made by counting samples can be 14% off
-# The quickest of n arrivals is still late by about this much over n, which must not pass for drift.
-_DELAY_SPREAD_S = 0.1
+# The quickest of a few arrivals may still be this late, which must not pass for drift. With more
+# periods to choose from, the doubt shrinks.
+_DOUBT_S = 0.15
 _ERROR_GROWTH_S = 0.001  # a probe's worth fades by this much with each later one
 
 
@@ -82,7 +83,7 @@ class Clocks:
             level_s = lag_s - skew[:, None] * badge_s
             old, new = (np.where(part, level_s, np.inf).argmin(axis=1) for part in (oldest, newest))
             rise_s, run_s = lag_s[each, new] - lag_s[each, old], badge_s[each, new] - badge_s[each, old]
-            sure_rise_s = np.sign(rise_s) * np.maximum(np.abs(rise_s) - _DELAY_SPREAD_S / periods[:, 0], 0)
+            sure_rise_s = np.where(np.abs(rise_s) > _DOUBT_S / np.sqrt(third[:, 0]), rise_s, 0)
             skew = np.clip(sure_rise_s / np.maximum(run_s, PERIOD_S), -_WIDEST_SKEW, _WIDEST_SKEW)
         # Over the first few periods, the oldest is as good as the newest and may be quicker.
         recent = newest | ((periods_ago < periods) & (periods_ago < 10))

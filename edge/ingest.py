@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,9 @@ from .health import Health
 
 log = logging.getLogger(__name__)
 
+PROBE_EVERY_S = 10.0
+# An answer may be stuck behind late samples, so a probe is repeated each tick until one is quick.
+_PROBE_TRIES, _QUICK_ANSWER_S = 6, 0.01
 # Boards print a few lines as they boot, and a port opens in mid-frame. That is worth no warning.
 _WARN_AT_DISCARDS = 10
 
@@ -71,11 +74,26 @@ class Ingest:
         self._latest_s = np.full(len(badges) * MAX_STREAMS, -np.inf)
         self._period_ends_s = 0.0
         self._unsent: list[Report] = []
+        self._link_of_badge = {
+            badge: link for link, numbers in enumerate(on_link.values()) for badge in numbers
+        }
+        self._probes_owed: dict[int, int] = {}
+        self._next_probe_s = PROBE_EVERY_S
 
     def opened(self, link: int, now_s: float) -> list[Send]:
+        self._probes_owed[link] = _PROBE_TRIES
         reports = self._driver_of_link[link].opened(link, now_s)
         self._unsent += [report for report in reports if not isinstance(report, Send)]
         return [report for report in reports if isinstance(report, Send)]
+
+    def due_for_probes(self, now_s: float) -> Iterable[int]:
+        """Every link now and then, and at once a link that has a new clock on it."""
+        if now_s >= self._next_probe_s:
+            self._next_probe_s = now_s + PROBE_EVERY_S
+            self._probes_owed = dict.fromkeys(range(len(self.links)), _PROBE_TRIES)
+        owed = self._probes_owed
+        self._probes_owed = {link: tries - 1 for link, tries in owed.items() if tries > 1}
+        return owed
 
     def probe(self, link: int, now_s: float) -> bytes:
         return self._driver_of_link[link].probe(link, now_s)
@@ -86,6 +104,8 @@ class Ingest:
         for report in self._decode(chunks):
             if isinstance(report, ProbeAnswered):
                 answers.append(report)
+                if report.received_s - report.sent_s < _QUICK_ANSWER_S:
+                    self._probes_owed.pop(self._link_of_badge[report.badge], None)
                 tick.entries.append(report)
             elif isinstance(report, Packets):
                 self._learn_from(answers)
@@ -140,6 +160,7 @@ class Ingest:
 
     def _begin(self, described: Described) -> list[Opened]:
         self.clocks.restart(described.badge)
+        self._probes_owed[self._link_of_badge[described.badge]] = _PROBE_TRIES
         self.health.described(described)
         openings = self._openings(described)
         for opened in openings:

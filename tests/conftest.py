@@ -1,13 +1,12 @@
 import copy
 import os
 import shutil
-import socket
-import subprocess
-import time
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from benchmarks.mosquitto import Mosquitto
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -34,32 +33,9 @@ def program():
     return find
 
 
-class Mosquitto:
-    def __init__(self, executable, folder):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
-        self.url = f"mqtt://127.0.0.1:{self.port}"
-        config = folder / "mosquitto.conf"
-        config.write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true\n")
-        self.command = [executable, "-c", str(config)]
-
-    def start(self):
-        self.process = subprocess.Popen(self.command, stderr=subprocess.DEVNULL)
-        for _ in range(500):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
-                    return
-            time.sleep(0.01)
-        raise TimeoutError("Mosquitto did not start")
-
-    def stop(self):
-        self.process.kill()
-        self.process.wait()
-
-
 @pytest.fixture
-def mosquitto(program, tmp_path):
-    broker = Mosquitto(program("mosquitto"), tmp_path)
+def mosquitto(program):
+    broker = Mosquitto(program("mosquitto"))
     broker.start()
     yield broker
     broker.stop()

@@ -1,0 +1,40 @@
+"""A private Mosquitto on loopback, for benchmarks and tests."""
+
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+
+
+class Mosquitto:
+    def __init__(self, executable=None):
+        self._executable = executable or shutil.which("mosquitto") or "/usr/sbin/mosquitto"
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+
+    def start(self):
+        # Given only a port, it listens on loopback and takes anyone.
+        self.process = subprocess.Popen([self._executable, "-p", str(self.port)], stderr=subprocess.DEVNULL)
+        for _ in range(1000):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                    return
+            time.sleep(0.01)
+        raise TimeoutError("Mosquitto did not start")
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+@contextmanager
+def mosquitto():
+    """Gives its URL."""
+    broker = Mosquitto()
+    broker.start()
+    try:
+        yield broker.url
+    finally:
+        broker.stop()

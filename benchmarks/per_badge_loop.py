@@ -1,0 +1,101 @@
+"""The baseline: a careful hub for `lines` badges that treats each one on its own.
+
+It waits in a selector, reads in chunks, works out only each hop's newest frame, and writes straight
+into the interpreter's tensor. It has no clock fit, no status and no MQTT, so it does less than the hub.
+
+    python -m benchmarks.per_badge_loop HUB.toml
+"""
+
+import os
+import selectors
+import sys
+from pathlib import Path
+
+import numpy as np
+import serial
+from ai_edge_litert.interpreter import Interpreter
+
+from edge import model_file
+from edge.config import load_config
+from edge.descriptors import allow_descriptors
+from edge.front_ends.motion import SPAN, Motion
+
+SAMPLES_A_HOP = 2.5
+_HELD_SAMPLES = 1024
+
+
+class Scorer:
+    def __init__(self, path):
+        content, self.card = model_file.read(path)
+        self.front_end = Motion(self.card.inputs[0], self.card.hop_s, np.zeros(1, int))
+        self.interpreter = Interpreter(model_content=content, num_threads=1)
+        self.interpreter.allocate_tensors()
+        (source,), (sink,) = self.interpreter.get_input_details(), self.interpreter.get_output_details()
+        self.input, self.output = (self.interpreter.tensor(tensor["index"]) for tensor in (source, sink))
+        self.scale, self.zero_point = source["quantization"]
+        scale, zero_point = sink["quantization"]
+        logits = (np.arange(-128, 128) - zero_point) * scale * self.card.calibration.slope
+        self.probabilities = (1 / (1 + np.exp(-logits - self.card.calibration.intercept))).tolist()
+
+    def frame(self, samples):
+        steps = np.rint(self.front_end.frames(samples[None], None)[0] / self.scale) + self.zero_point
+        return np.minimum(np.maximum(steps, -128), 127)
+
+    def score(self, frames):
+        self.input()[0] = frames
+        self.interpreter.invoke()
+        return self.probabilities[self.output().item() + 128]
+
+
+class Badge:
+    def __init__(self, scorer):
+        self.scorer, self.unfinished = scorer, b""
+        self.samples, self.held, self.count, self.hops = np.zeros((_HELD_SAMPLES, 3)), SPAN, 0, 0
+        self.frames = np.zeros((scorer.card.inputs[0].frames, Motion.features), np.int8)
+        self.full_at = round(scorer.card.inputs[0].window_s * scorer.card.inputs[0].rate_hz)
+        self.speaking, self.changes = False, 0
+
+    def take(self, data):
+        *lines, self.unfinished = (self.unfinished + data).split(b"\n")
+        scores = []
+        for line in lines:
+            try:
+                x, y, z = map(float, line.split(b","))
+            except ValueError:
+                continue
+            if self.held == _HELD_SAMPLES:
+                self.samples[:SPAN], self.held = self.samples[-SPAN:], SPAN
+            self.samples[self.held] = x, y, z
+            self.held += 1
+            self.count += 1
+            if self.count > int(self.hops * SAMPLES_A_HOP):
+                self.hops += 1
+                self.frames[:-1] = self.frames[1:]
+                self.frames[-1] = self.scorer.frame(self.samples[self.held - SPAN : self.held])
+                if self.count >= self.full_at:
+                    scores.append(self.scorer.score(self.frames))
+                    self.decide(scores[-1])
+        return scores
+
+    def decide(self, probability):
+        thresholds = self.scorer.card.thresholds
+        speaking = probability >= (thresholds.off if self.speaking else thresholds.on)
+        self.changes += speaking != self.speaking
+        self.speaking = speaking
+
+
+def main(path):
+    config = load_config(path)
+    allow_descriptors(5 * len(config.badge))
+    scorer, selector = Scorer(model_file.locate(config.model[0].path)), selectors.DefaultSelector()
+    for badge in config.badge:
+        selector.register(
+            serial.Serial(badge.serial, badge.baud, timeout=0), selectors.EVENT_READ, Badge(scorer)
+        )
+    while True:
+        for key, _ in selector.select():
+            key.data.take(os.read(key.fd, 4095))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,68 @@
+"""A hub and virtual badges on threads, and the command line in a process."""
+
+import queue
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import msgspec
+
+from edge.config import HubConfig
+from edge.hub import Hub
+from edge.mqtt.subscriber import subscription
+
+TURNCUE = [sys.executable, "-m", "turncue"]
+
+
+def turncue(*arguments, **options):
+    return subprocess.run([*TURNCUE, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def hub_for(tables, url, models=(), speed=1.0, **keys):
+    config = {
+        "name": "room",
+        "mqtt": {"url": url},
+        "model": [{"path": str(m)} for m in models],
+        "badge": tables,
+    }
+    return Hub(msgspec.convert(config | keys, HubConfig), speed=speed)
+
+
+@contextmanager
+def running(*parts):
+    stop = threading.Event()
+    with ThreadPoolExecutor(len(parts)) as threads:
+        futures = [threads.submit(part.run, stop) for part in parts]
+        try:
+            yield futures
+        finally:
+            stop.set()
+    for future in futures:
+        future.result()
+
+
+def read_until(messages, wanted, within_s=30):
+    """Every message up to the first that is wanted."""
+    seen, deadline_s = [], time.monotonic() + within_s
+    while not seen or not wanted(seen[-1]):
+        try:
+            seen.append(messages.get(timeout=max(deadline_s - time.monotonic(), 0)))
+        except queue.Empty:
+            raise AssertionError(f"it did not come; the last messages were {seen[-3:]}") from None
+    return seen
+
+
+def is_offline(message):
+    return message.document.get("state") == "offline"
+
+
+def play(fleet, url, models, speed, **keys):
+    """All that a subscriber gets while the badges play to their end."""
+    with subscription(url) as messages:
+        with running(fleet, hub_for(fleet.tables(), url, models, speed, **keys)) as (playing, _):
+            playing.result(timeout=200)
+            time.sleep(0.2)
+        return read_until(messages, is_offline)
