@@ -16,6 +16,7 @@ _WIDEST_SKEW = 0.25  # a clock made by counting samples can be 14% off
 # The quickest of a few arrivals may still be this late, which must not pass for drift. With more
 # periods to choose from, the doubt shrinks.
 _DOUBT_S = 0.15
+_LONGEST_TRANSIT_S = 0.008  # that even the quickest packet is taken to have spent on its way
 _ERROR_GROWTH_S = 0.001  # a probe's worth fades by this much with each later one
 
 
@@ -24,8 +25,9 @@ class Clocks:
         # hub time = badge time * (1 + skew) + offset
         self.skew = np.zeros(badges)
         self._offset_s = np.full(badges, np.inf)
-        # The most that a stamp can be late, from probes. NaN where there are none.
+        # The most that the line can be late, from probes. NaN where there are none.
         self.error_s = np.full(badges, np.nan)
+        self._transit_s = np.zeros(badges)
         self._least_late_s = np.full(badges, np.inf)
         # (badge time, arrival) of each period's quickest arrival. The last is the open period.
         self._quickest = np.full((badges, _PERIODS, 2), np.nan)
@@ -34,7 +36,7 @@ class Clocks:
     def restart(self, badge: int | Ints) -> None:
         self._offset_s[badge] = self._least_late_s[badge] = np.inf
         self._quickest[badge] = self.error_s[badge] = np.nan
-        self.skew[badge] = self._periods_behind[badge] = 0
+        self.skew[badge] = self._periods_behind[badge] = self._transit_s[badge] = 0
 
     def stamp(self, badge: Ints, badge_time_s: Floats, arrival_s: Floats | float) -> Floats:
         """Learn from these arrivals, and give their hub times, none of which is after its arrival."""
@@ -54,12 +56,14 @@ class Clocks:
             self._least_late_s[badge[quicker]] = late_s[quicker]
             self._quickest[badge[quicker], -1, 0] = badge_time_s[quicker]
             self._quickest[badge[quicker], -1, 1] = arrival_s[quicker]
-        return arrival_s - late_s
+        return arrival_s - late_s - self._transit_s[badge]
 
     def probed(self, badge: Ints, sent_s: Floats, badge_time_s: Floats, received_s: Floats) -> None:
         """The badge read its clock after the probe was sent, which bounds how late the fit can be."""
-        error_s = np.abs(self.stamp(badge, badge_time_s, received_s) - sent_s)
+        error_s = np.abs(self.stamp(badge, badge_time_s, received_s) + self._transit_s[badge] - sent_s)
         self.error_s[badge] = np.fmin(error_s, self.error_s[badge] + _ERROR_GROWTH_S)
+        # The truth lies between the line and that bound, so stamps are moved to the middle.
+        self._transit_s[badge] = np.minimum(self.error_s[badge] / 2, _LONGEST_TRANSIT_S)
 
     def close_period(self) -> None:
         """Call every PERIOD_S."""

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from firmware_protocol.drivers import DRIVERS
 from firmware_protocol.errors import InputError
-from firmware_protocol.signals import KINDS, MAX_RATE_HZ
+from firmware_protocol.signals import KINDS, MAX_CHANNELS, MAX_RATE_HZ
 
 from .links import TRANSPORTS
 
@@ -40,6 +40,15 @@ class BadgeConfig(_Table, frozen=True):
     columns: tuple[str, ...] | None = None
     simulated: bool = False
     record_audio: bool = False
+    microphone: Location | Annotated[int, Meta(ge=0)] | None = None
+    channel: int | None = None
+    streams: tuple[str, ...] | None = None
+    calibration: tuple[float, ...] | None = None
+    ble: Location | None = None
+    adapter: Name | None = None
+    pair: bool = False
+    # The socket of the simulator's own D-Bus daemon, which then stands in for the system's.
+    simulator_bus: Location | None = None
 
     def __post_init__(self) -> None:
         for key, known in (("driver", DRIVERS), ("kind", KINDS)):
@@ -49,6 +58,39 @@ class BadgeConfig(_Table, frozen=True):
             msgspec.structs.force_setattr(self, key, name)
         if sum(getattr(self, key) is not None for key in TRANSPORTS) != 1:
             raise ValueError(f"give exactly one of the keys {', '.join(f'`{key}`' for key in TRANSPORTS)}")
+        self._check_microphone()
+        driver = DRIVERS[self.driver]
+        if driver.transport not in (None, self.transport):
+            raise ValueError(f"the {self.driver} driver needs `{driver.transport}`, not `{self.transport}`")
+        for key in ("id", "rate_hz", "unit", "columns", "streams", "calibration"):
+            if getattr(self, key) is not None and key not in driver.takes:
+                raise ValueError(f"`{key}` means nothing to the {self.driver} driver, so leave it out")
+        if self.ble is not None:
+            self._tidy_ble_keys(self.ble)
+        elif self.adapter or self.pair or self.simulator_bus:
+            raise ValueError("`adapter`, `pair` and `simulator_bus` go with `ble`, so leave them out")
+
+    def _check_microphone(self) -> None:
+        if self.microphone is None:
+            if self.channel is not None or self.driver == "pcm":
+                raise ValueError("`channel` and the driver pcm are for a `microphone`")
+            return
+        if self.driver not in ("native", "pcm"):
+            raise ValueError("a `microphone` takes no `driver`")
+        if self.channel is not None and not 1 <= self.channel <= MAX_CHANNELS:
+            raise ValueError(f"a microphone's `channel` counts from 1 (the left one) to {MAX_CHANNELS}")
+        for key, value in (("microphone", str(self.microphone)), ("driver", "pcm"), ("kind", "audio")):
+            msgspec.structs.force_setattr(self, key, value)
+
+    def _tidy_ble_keys(self, address: str) -> None:
+        digits = re.sub(r"[-:\s]", "", address).upper()
+        if not re.fullmatch(r"[0-9A-F]{12}", digits):
+            raise ValueError(
+                '`ble` must be an address such as "A0:9E:1A:12:34:56". `turncue scan` lists them'
+            )
+        msgspec.structs.force_setattr(self, "ble", bytes.fromhex(digits).hex(":").upper())
+        if self.adapter:
+            msgspec.structs.force_setattr(self, "adapter", adapter_name(self.adapter))
 
     @property
     def transport(self) -> str:
@@ -82,10 +124,12 @@ class HubConfig(_Table, frozen=True):
     model: tuple[ModelConfig, ...] = ()
     mqtt: MqttConfig | None = None
     record: RecordConfig | None = None
-    tick_s: Annotated[float, Meta(ge=0.005, le=0.5)] = 0.05
+    tick_s: Annotated[float, Meta(ge=0.005, le=0.5)] = 0.065
 
     def __post_init__(self) -> None:
         groups = self.groups
+        if len({badge.simulator_bus for badge in self.badge if badge.ble}) > 1:
+            raise ValueError("BLE badges differ in `simulator_bus`. Give each simulator a hub of its own")
         for badge in self.badge:
             if badge.group not in (None, groups[badge.wearer]):
                 raise ValueError(f"wearer {badge.wearer!r} is in two groups. Give their badges the same one")
@@ -95,6 +139,12 @@ class HubConfig(_Table, frozen=True):
         """Each wearer's group."""
         named = {badge.wearer: badge.group for badge in self.badge if badge.group}
         return {badge.wearer: named.get(badge.wearer, "default") for badge in self.badge}
+
+
+def adapter_name(text: str) -> str:
+    if not re.fullmatch(r"hci[0-9]+", name := text.strip().lower()):
+        raise ValueError('an adapter has a name such as "hci1". See /sys/class/bluetooth')
+    return name
 
 
 def broker_address(url: str) -> tuple[str, int]:

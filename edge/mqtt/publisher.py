@@ -11,8 +11,9 @@ import socket
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
 from ..config import broker_address
 from ..events import rfc3339
-from ..model import Model
+from ..loading import AnyModel
 from .topics import topic
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,20 @@ class _Waiting(NamedTuple):
     expires_s: float
 
 
-def hub_status(models: Sequence[Model]) -> dict[str, Any]:
+@contextmanager
+def _in_one_segment(connection: Any) -> Iterator[None]:
+    """paho writes each message on its own, and every segment costs the kernel a trip through its stack."""
+
+    def cork(on: bool) -> None:
+        with suppress(OSError, AttributeError):  # Linux only, and the socket may have closed
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, on)
+
+    cork(True)
+    yield
+    cork(False)
+
+
+def hub_status(models: Sequence[AnyModel]) -> dict[str, Any]:
     return {"version": version("turncue"), "models": [model.name for model in models]}
 
 
@@ -106,8 +120,9 @@ class Publisher:
             if client.loop_read() or client.loop_misc() or client.socket() is None:
                 self._hang_up("the connection was lost")
                 return
-        if self.connected:
-            self._hand_over(client)
+        if self.connected and (self._outbox or self._changed):
+            with _in_one_segment(client.socket()):
+                self._hand_over(client)
         if client.want_write() and client.loop_write() != MQTTErrorCode.MQTT_ERR_SUCCESS:
             self._hang_up("the connection was lost")
 

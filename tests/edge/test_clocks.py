@@ -10,7 +10,7 @@ from firmware_protocol.frames import MAX_STREAMS, Description, WireStream
 from firmware_protocol.signals import Signal
 from recordings.arrivals import Stamped
 
-TICK_S, BURST_S = 0.05 * TICK_STRETCH, 0.1
+TICK_S, BURST_S = 0.065 * TICK_STRETCH, 0.1
 
 
 class Drifting:
@@ -74,17 +74,19 @@ def stamp_errors(seconds, ppms, reboots_s=(), leap=None, answers_late_s=0.004):
 
 
 def test_native_badges_stay_within_10_ms_for_an_hour_of_drift_lateness_wraps_and_reboots():
-    (_, error_s), ingest = stamp_errors(3600, [100, -100, 37], reboots_s=(900, 2500))
+    (since_boot_s, error_s), ingest = stamp_errors(3600, [100, -100, 37], reboots_s=(900, 2500))
     assert len(error_s) > 107_000
-    print(f"worst error: {np.abs(error_s).max():.4f} s")
-    assert np.abs(error_s).max() < 0.010
+    # The first burst after a reboot can arrive before the hub has had the chance to probe the new clock.
+    worst_s = np.abs(error_s[since_boot_s > 0.15]).max()
+    print(f"worst error: {worst_s:.4f} s, or {np.abs(error_s).max():.4f} s with each boot's first burst")
+    assert worst_s < 0.010
     assert (ingest.clocks.error_s < 0.02).all()
     assert ingest.health.loss(0) == 0
 
 
-def test_the_fit_settles_within_15_ms_if_answers_to_probes_are_as_late_as_bursts():
+def test_the_fit_settles_even_if_answers_to_probes_are_as_late_as_bursts():
     (since_boot_s, error_s), _ = stamp_errors(400, [100, -100, 37], answers_late_s=0.1)
-    assert np.abs(error_s[since_boot_s > 20]).max() < 0.015
+    assert np.abs(error_s[since_boot_s > 20]).max() < 0.010
 
 
 @pytest.mark.parametrize("leap_s", [1500, -1500, 3, -3])
