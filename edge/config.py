@@ -72,8 +72,8 @@ class BadgeConfig(_Table, frozen=True):
 
     def _check_microphone(self) -> None:
         if self.microphone is None:
-            if self.channel is not None or self.driver == "pcm":
-                raise ValueError("`channel` and the driver pcm are for a `microphone`")
+            if self.channel is not None:
+                raise ValueError("`channel` goes with `microphone`, so leave it out")
             return
         if self.driver not in ("native", "pcm"):
             raise ValueError("a `microphone` takes no `driver`")

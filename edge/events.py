@@ -26,6 +26,8 @@ class Event(msgspec.Struct):
     evidence: tuple[str, ...] | None = None
     # For an outcome, the number of its intention.
     intention: int | None = None
+    # For an utterance, which ends at `time_s`.
+    start_s: float | None = None
 
     @property
     def lifetime_s(self) -> float:
@@ -62,4 +64,7 @@ class EventWriter:
             document |= {"horizon_s": event.horizon_s, "evidence": event.evidence}
         if event.intention is not None:
             document["intention_id"] = f"{self._token}-{event.intention}"
+        if event.start_s is not None:
+            start = rfc3339(sensed_unix_s - (event.time_s - event.start_s))
+            document |= {"start": start, "end": document["time"], "start_s": round(event.start_s, 3)}
         return document

@@ -16,6 +16,7 @@ from .front_ends import FRONT_ENDS
 from .front_ends.base import EVERY, Hops
 from .history import History
 from .resampling import GapFiller, Resampler, Runs, millihertz, regrid, spans
+from .voice_sources import rank
 
 # A frame that is older than this does not stand for the present.
 STALE_AFTER_S = 1.0
@@ -69,7 +70,7 @@ class Feed:
             self._times.items[:] = self._arrivals.items[:] = _by_row(np.arange(rows).repeat(keep), -np.inf)
 
     def open(self, opened: Opened, row: int, *, usable: bool = True) -> None:
-        """A wearer's first fitting stream feeds their row, except that a sensed one beats an inferred one."""
+        """A wearer's first fitting stream feeds their row, until one of a better `rank` comes."""
         if opened.stream + 1 >= len(self._row_of_stream):  # the last entry stands for all unknown streams
             self._row_of_stream = np.append(self._row_of_stream, np.full(opened.stream + 2, -1))
         self.sources.pop(int(self._row_of_stream[opened.stream]), None)
@@ -77,7 +78,7 @@ class Feed:
         if not usable or stream_misfit(self.spec, opened.signal):
             return
         if rival := self.sources.get(row):
-            if opened.inferred or not rival.inferred:
+            if rank(opened) >= rank(rival):
                 return
             self._row_of_stream[rival.stream] = -1
         self.sources[row], self._row_of_stream[opened.stream] = opened, row

@@ -14,8 +14,9 @@ from recordings.spreadsheet import cell
 from recordings.voice import SPEAKING
 
 from .events import Event, rfc3339
-from .model import Model
+from .loading import AnyModel
 from .replay import check_fit, replay_between
+from .utterances.judging import Judged
 
 EVENTS_HEADER = "recording,wearer,group,task,label,probability,time_s,time,model,simulated,number,intention\n"
 
@@ -35,11 +36,12 @@ class Findings:
 
     events: list[Event] = field(default_factory=list)
     scores: dict[tuple[str, str], Series] = field(default_factory=dict)
+    utterances: list[Judged] = field(default_factory=list)
 
 
 def replayed(
     recording: Recording,
-    models: Sequence[Model],
+    models: Sequence[AnyModel],
     start_s: float | None = None,
     stop_s: float | None = None,
     *,
@@ -47,12 +49,14 @@ def replayed(
 ) -> Findings:
     check_fit([recording], models)
     events, wearers = [], recording.wearers
+    utterances: list[Judged] = []
     pieces: dict[str, list[tuple[np.ndarray, ...]]] = defaultdict(list)
     for _, results in replay_between(recording, models, start_s, stop_s, scores=scores):
         events += results.events
+        utterances += results.utterances
         for one in results.scores:
             pieces[one.model.card.task].append((one.row, one.time_s, one.probability))
-    findings = Findings(sorted(events, key=lambda event: event.time_s))
+    findings = Findings(sorted(events, key=lambda event: event.time_s), {}, utterances)
     for task, own in pieces.items():
         row, time_s, probability = map(np.concatenate, zip(*own, strict=True))
         order = row.argsort(kind="stable")
@@ -62,7 +66,7 @@ def replayed(
     return findings
 
 
-def findings_of(recording: Recording, models: Sequence[Model], *, scores: bool = True) -> Findings:
+def findings_of(recording: Recording, models: Sequence[AnyModel], *, scores: bool = True) -> Findings:
     """With no model: the events that a hub sent live, or else those that voice activity gives."""
     if recording.recorded and not models:
         events = msgspec.convert(list(recording.recorded.events()), list[Event])
@@ -89,6 +93,10 @@ def as_labels(recording: Recording, events: Sequence[Event]) -> Iterator[Label]:
     for event in events:
         if event.task == "speaking":
             speaking[event.wearer].append(event)
+            continue
+        if event.start_s is not None:
+            text = f"{event.label} {event.probability:.2f}"
+            yield Label(f"{event.wearer} {event.task}", event.start_s, event.time_s, text, event.wearer)
             continue
         span = intentions.get(event.intention or 0, event)
         text = event.label if event.task == "outcome" else f"{event.label} {event.probability:.2f}"

@@ -8,7 +8,10 @@ from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Signal
 from recordings.arrivals import Opened
 
-from .card import Card, Input
+from .card import Input
+from .model_file import AnyCard
+from .utterances.card import UtteranceCard, UtteranceInput
+from .voice_sources import DETECTED, is_audible
 
 log = logging.getLogger(__name__)
 
@@ -22,31 +25,58 @@ class Misfit(NamedTuple):
     meant: bool
 
 
-def stream_misfit(spec: Input, signal: Signal) -> str | None:
+def stream_misfit(spec: Input | UtteranceInput, signal: Signal) -> str | None:
     if signal.kind != spec.kind:
         return f"it is {signal.kind}"
-    if len(signal.channels) != spec.channels:
+    mixed_down = isinstance(spec, UtteranceInput) and spec.kind == "audio"
+    if spec.channels not in (None, len(signal.channels)) and not mixed_down:
         return f"it has {len(signal.channels)} channels, and the model takes {spec.channels}"
-    if signal.unit != spec.unit and spec.kind != "voice":
+    if signal.unit != spec.unit and spec.kind != "voice" and not mixed_down:
         return f"it is in {signal.unit or 'no unit'}, and the model takes {spec.unit or 'no unit'}"
     if signal.rate_hz < spec.rate_hz * RATE_TOLERANCE:
         return f"it runs at {signal.rate_hz:g} Hz, and the model needs {spec.rate_hz:g} Hz or more"
     return None
 
 
-def may_use(card: Card, stream: Opened) -> bool:
+def may_use(card: AnyCard, stream: Opened) -> bool:
     return stream.simulated or not card.training.simulated
 
 
-def misfit(card: Card, streams: Sequence[Opened], cards: Sequence[Card] = ()) -> Misfit | None:
+def utterance_streams(card: UtteranceCard, streams: Sequence[Opened]) -> list[Opened]:
+    """Those of a wearer's streams that the model may read. None of them, if it lacks one that it needs."""
+    fitting = [
+        [one for one in streams if may_use(card, one) and not stream_misfit(spec, one.signal)]
+        for spec in card.inputs
+    ]
+    if any(not (own or spec.optional) for spec, own in zip(card.inputs, fitting, strict=True)):
+        return []
+    return [one for one in streams if any(one in own for own in fitting)]
+
+
+def misfit(card: AnyCard, streams: Sequence[Opened], cards: Sequence[AnyCard] = ()) -> Misfit | None:
     """Why a model cannot score the wearer of these streams, when it runs beside `cards`."""
+    if isinstance(card, UtteranceCard):
+        if utterance_streams(card, streams):
+            return None
+        lacking = (spec for spec in card.inputs if not spec.optional and _unmet(card, [spec], streams))
+        return _unmet(card, [*lacking][:1] or card.inputs, streams)
     kinds = [spec.kind for spec in card.inputs]
     if card.task == "intention" and "voice" in kinds:
         speaking = (other for other in cards if other.task == "speaking")
         if any(not misfit(other, streams) for other in speaking) and all(may_use(card, s) for s in streams):
             return None
+    return _unmet(card, card.inputs, streams)
+
+
+def _unmet(
+    card: AnyCard, inputs: Sequence[Input | UtteranceInput], streams: Sequence[Opened]
+) -> Misfit | None:
+    """Why not one of these inputs has a stream."""
+    kinds = list(dict.fromkeys(spec.kind for spec in inputs))
+    if "voice" in kinds:
+        streams = [*streams, *(one._replace(signal=DETECTED) for one in streams if is_audible(one.signal))]
     reasons = []
-    for spec in card.inputs:
+    for spec in inputs:
         for stream in (stream for stream in streams if stream.signal.kind == spec.kind):
             if not may_use(card, stream):
                 reasons.append("it was trained on simulated signals, and these are real. Train on real ones")
@@ -61,16 +91,29 @@ def misfit(card: Card, streams: Sequence[Opened], cards: Sequence[Card] = ()) ->
     return Misfit(f"it reads {' or '.join(kinds)}, but there is only {present}. {remedy}", meant=False)
 
 
-def _has_own_voice(card: Card, streams: Sequence[Opened]) -> bool:
-    """A wearer whose badge reports voice activity loses nothing if a speaking model does not fit."""
-    return card.task == "speaking" and any(stream.signal.kind == "voice" for stream in streams)
+def _has_voice(streams: Sequence[Opened]) -> bool:
+    return any(one.signal.kind == "voice" or is_audible(one.signal) for one in streams)
+
+
+def _has_own_voice(card: AnyCard, streams: Sequence[Opened]) -> bool:
+    """A wearer with a voice channel or a microphone loses nothing if a speaking model does not fit."""
+    return card.task == "speaking" and _has_voice(streams)
+
+
+def _uncut(card: AnyCard, streams: Sequence[Opened], cards: Sequence[AnyCard]) -> Misfit | None:
+    inferred = any(other.task == "speaking" and not misfit(other, streams) for other in cards)
+    if not isinstance(card, UtteranceCard) or inferred or _has_voice(streams):
+        return None
+    remedy = "Add a microphone, a voice channel or a speaking model"
+    return Misfit(f"nothing says when they speak, so there are no utterances. {remedy}", meant=False)
 
 
 class FitCheck:
     """Follows wearers' streams as they become known, and says once where a model does not fit."""
 
-    def __init__(self, cards: Sequence[Card]) -> None:
-        self._cards = cards
+    def __init__(self, cards: Sequence[AnyCard], *, live: bool = False) -> None:
+        """Only a file can be taken whole as an utterance, so `live` streams need something to cut them."""
+        self._cards, self._live = cards, live
         self._streams: dict[str, dict[int, Opened]] = {}
         self._told: set[str] = set()
 
@@ -87,7 +130,10 @@ class FitCheck:
             fits_someone, faults = False, []
             for wearer, by_number in self._streams.items():
                 streams = list(by_number.values())
-                if not (fault := misfit(card, streams, self._cards)):
+                fault = misfit(card, streams, self._cards)
+                if not fault and self._live:
+                    fault = _uncut(card, streams, self._cards)
+                if not fault:
                     fits_someone = True
                     continue
                 message = f"{wearer}: the model {card.name!r} cannot run: {fault.reason}."

@@ -11,17 +11,19 @@ from typing import TYPE_CHECKING
 from firmware_protocol.driver import Chunk
 from firmware_protocol.errors import InputError
 from firmware_protocol.frames import MAX_STREAMS
-from recordings.arrivals import Opened
+from recordings.arrivals import Opened, Stamped
 
 from .config import MQTT_PORT, HubConfig, load_config
+from .core import Core, Progress
 from .events import EventWriter
 from .fit import FitCheck
-from .ingest import Ingest, Tick
+from .ingest import Ingest, Tick, first_detected_stream
 from .links.transport import Links
-from .model import Model
+from .loading import load_model
 from .mqtt.publisher import Publisher, hub_status
-from .pipeline import Pipeline, Results
+from .pipeline import Results
 from .status import WearerStatus
+from .utterances.live import Judges
 
 if TYPE_CHECKING:
     from .recorder import Recorder
@@ -41,10 +43,11 @@ class Hub:
         self._config, self._speed = config, speed
         self._started_s, self._folder = time.monotonic(), folder
         self.recorder: Recorder | None = None
-        self.models = [Model.load(model.path, folder) for model in config.model]
+        self.models = [load_model(model.path, folder) for model in config.model]
         self.ingest = Ingest(config.badge)
-        self._pipeline = Pipeline(self.models, config.groups)
-        self._fit = FitCheck([model.card for model in self.models])
+        self._core = Core(self.models, config.groups, first_detected_stream(config), live=True)
+        self.judges = Judges(self._core.utterance_models)
+        self._fit = FitCheck([model.card for model in self.models], live=True)
         self._described: set[int] = set()
         self._note_streams(self.ingest.declared)
         self._verify_fit(strict=True)
@@ -67,6 +70,7 @@ class Hub:
     def run(self, stop: threading.Event, on_ready: Callable[[str], None] | None = None) -> None:
         """Until `stop` is set. `on_ready` is given the broker's URL."""
         with ExitStack() as stack:
+            self.judges.start(stack)
             if self._config.record:
                 self._start_recorder(stack, self._folder / Path(self._config.record.dir).expanduser())
             url = self._config.mqtt.url if self._config.mqtt else self._start_broker(stack)
@@ -74,7 +78,7 @@ class Hub:
             self._publisher = Publisher(url, self._config.name, self._hub_status, self.now_s)
             stack.callback(self._publisher.close)
             self._links = Links(self.ingest.links, self.now_s)
-            stack.callback(self._links.close)
+            stack.callback(self._close_links)
             stack.callback(self._sign_off)
             if on_ready:
                 on_ready(url)
@@ -138,15 +142,20 @@ class Hub:
         if tick.now_s >= self._fit_check_due_s:
             self._fit_check_due_s = float("inf")
             self._verify_fit(strict=False)
-        results = self._pipeline.advance(tick.step())
-        self._publish(results, tick.now_s)
-        self._record(tick, results)
+        arrivals = [entry for entry in tick.entries if isinstance(entry, Opened | Stamped)]
+        self._conclude(tick, self._core.advance(arrivals, tick.now_s))
         self._publisher.service()
 
-    def _record(self, tick: Tick, results: Results) -> None:
+    def _conclude(self, tick: Tick, progress: Progress, *, last: bool = False) -> None:
+        results, cuts, detected = progress
+        results.events.extend(self._core.events_of(self.judges.exchange(cuts, last=last)))
+        self._publish(results, tick.now_s)
+        status = self.judges.status
         if self.recorder:
-            self.recorder.take(tick, results.events)
-            self._publisher.set_hub_status(self._hub_status | {"recording": self.recorder.status})
+            self.recorder.take(tick._replace(entries=[*tick.entries, *detected]), results.events)
+            status["recording"] = self.recorder.status
+        if status:
+            self._publisher.set_hub_status(self._hub_status | status)
 
     def _note_streams(self, openings: list[Opened]) -> None:
         self._fit.add(openings)
@@ -164,9 +173,12 @@ class Hub:
         for wearer, status in self._status.changes(results.events, now_s):
             self._publisher.set_wearer_status(wearer, status)
 
+    def _close_links(self) -> None:
+        for send in self.ingest.closing():
+            self._links.write(*send)
+        self._links.close()
+
     def _sign_off(self) -> None:
-        results = self._pipeline.finish()
-        self._publish(results, self.now_s())
-        self._record(Tick([], [], self.now_s()), results)
+        self._conclude(Tick([], [], self.now_s()), self._core.finish(), last=True)
         for wearer, status in self._status.farewells():
             self._publisher.set_wearer_status(wearer, status)

@@ -14,6 +14,7 @@ from firmware_protocol.driver import (
     Described,
     Discarded,
     Driver,
+    Fault,
     Packets,
     ProbeAnswered,
     Report,
@@ -25,7 +26,7 @@ from firmware_protocol.frames import MAX_STREAMS
 from recordings.arrivals import Opened, Stamped, Step
 
 from . import clocks
-from .config import BadgeConfig
+from .config import BadgeConfig, HubConfig
 from .health import Health
 
 log = logging.getLogger(__name__)
@@ -51,14 +52,26 @@ class Tick(NamedTuple):
         )
 
 
+def _warn(badge: BadgeConfig, cause: str) -> None:
+    log.warning("%s (wearer %r): %s.", badge.address, badge.wearer, cause)
+
+
+def first_detected_stream(config: HubConfig) -> int:
+    """After the badges' own streams come as many for inferred voice activity, and then the detector's."""
+    return 2 * len(config.badge) * MAX_STREAMS
+
+
 class Ingest:
     def __init__(self, badges: Sequence[BadgeConfig]) -> None:
         self._badges = badges
         on_link = defaultdict(list)
         for number, badge in enumerate(badges):
             on_link[badge.address].append(number)
-        # A link is numbered by its place here, and set up as its first badge says.
-        self.links = [badges[numbers[0]] for numbers in on_link.values()]
+        # A link is numbered by its place here, and set up as its first badge says, or its highest channel's.
+        self.links = [
+            max((badges[number] for number in numbers), key=lambda badge: badge.channel or 0)
+            for numbers in on_link.values()
+        ]
         self._drivers = {name: DRIVERS[name]() for name in dict.fromkeys(link.driver for link in self.links)}
         self._driver_of_link: list[Driver] = [self._drivers[link.driver] for link in self.links]
         # The streams that are known from the configuration alone.
@@ -74,6 +87,7 @@ class Ingest:
         self._latest_s = np.full(len(badges) * MAX_STREAMS, -np.inf)
         self._period_ends_s = 0.0
         self._unsent: list[Report] = []
+        self._faults_told: set[Fault] = set()
         self._link_of_badge = {
             badge: link for link, numbers in enumerate(on_link.values()) for badge in numbers
         }
@@ -95,13 +109,16 @@ class Ingest:
         self._probes_owed = {link: tries - 1 for link, tries in owed.items() if tries > 1}
         return owed
 
+    def closing(self) -> list[Send]:
+        return [send for link, driver in enumerate(self._driver_of_link) for send in driver.closing(link)]
+
     def probe(self, link: int, now_s: float) -> bytes:
         return self._driver_of_link[link].probe(link, now_s)
 
     def take(self, chunks: Sequence[Chunk], now_s: float) -> Tick:
         tick = Tick([], [], now_s)
         answers: list[ProbeAnswered] = []
-        for report in self._decode(chunks):
+        for report in self._decode(chunks, now_s):
             if isinstance(report, ProbeAnswered):
                 answers.append(report)
                 if report.received_s - report.sent_s < _QUICK_ANSWER_S:
@@ -119,11 +136,14 @@ class Ingest:
                 tick.entries.append(report)
             elif isinstance(report, Send):
                 tick.sends.append(report)
+            elif isinstance(report, Fault):
+                self._tell(report)
             else:
                 self._count(report)
         self._learn_from(answers)
         if now_s >= self._period_ends_s:
             self.clocks.close_period()
+            self._check_rates()
             self._period_ends_s = now_s + clocks.PERIOD_S
         return tick
 
@@ -134,21 +154,22 @@ class Ingest:
             for number, badge in zip(numbers, badges, strict=True)
         ]
         try:
-            if len({(badge.driver, badge.baud) for badge in badges}) > 1:
-                raise InputError("its badges differ in driver or baud, so make them agree")
+            if len({(badge.driver, badge.baud, badge.adapter) for badge in badges}) > 1:
+                raise InputError("its badges differ in driver, baud or adapter, so make them agree")
             return self._driver_of_link[link].attach(link, settings)
         except InputError as error:
             raise InputError(
                 f"[[badge]] number {numbers[-1] + 1}, on {badges[0].address}: {error}."
             ) from None
 
-    def _decode(self, chunks: Sequence[Chunk]) -> list[Report]:
+    def _decode(self, chunks: Sequence[Chunk], now_s: float) -> list[Report]:
         reports, self._unsent = self._unsent, []
         for driver in self._drivers.values():
             if len(self._drivers) == 1:
                 reports += driver.decode(chunks)
             else:
                 reports += driver.decode([c for c in chunks if self._driver_of_link[c[0]] is driver])
+            reports += driver.tend(now_s)
         return reports
 
     def _openings(self, described: Described) -> list[Opened]:
@@ -187,6 +208,19 @@ class Ingest:
         start_s = np.maximum(end_s - (packets.length - 1) * self._period_s[stream], not_before_s)
         self._latest_s[stream] = end_s = np.maximum(end_s, not_before_s)
         return Stamped(packets, start_s, end_s, arrival_s)
+
+    def _check_rates(self) -> None:
+        for stream, signal, true_hz in self.health.newly_off_rate():
+            cause = (
+                f"its {signal.kind} comes at {true_hz:.3g} Hz and not the stated {signal.rate_hz:g} Hz, "
+                "which spoils its scores. Correct the stated rate, or see docs/troubleshooting.md"
+            )
+            _warn(self._badges[stream // MAX_STREAMS], cause)
+
+    def _tell(self, fault: Fault) -> None:
+        if fault not in self._faults_told:
+            self._faults_told.add(fault)
+            _warn(self.links[fault.link], fault.cause)
 
     def _count(self, discarded: Discarded) -> None:
         link, reason, remedy = discarded

@@ -20,15 +20,10 @@ from .card import Card
 from .config import HubConfig, broker_address
 from .events import Event
 from .fit import may_use, stream_misfit
-from .ingest import Tick
+from .ingest import Tick, first_detected_stream
+from .loading import AnyModel
 from .model import Model
-from .pipeline import VOICE_CHANNEL
-
-# Named one by one, so that a key which is added later and holds a secret is not stored by accident.
-_BADGE_KEYS = (
-    *("wearer", "serial", "id", "baud", "driver", "kind"),
-    *("rate_hz", "unit", "columns", "simulated", "record_audio"),
-)
+from .voice_sources import MICROPHONE, VOICE_CHANNEL
 
 
 class Entry(NamedTuple):
@@ -39,25 +34,27 @@ class Entry(NamedTuple):
     dropped_ticks: int = 0
 
 
-def setup_of(config: HubConfig, models: Sequence[Model], started_unix_s: float) -> Setup:
+def setup_of(config: HubConfig, models: Sequence[AnyModel], started_unix_s: float) -> Setup:
     groups = config.groups
     badges = [
-        {"number": number, "group": groups[badge.wearer]}
-        | {key: value for key in _BADGE_KEYS if (value := getattr(badge, key)) is not None}
+        {key: value for key, value in msgspec.to_builtins(badge).items() if value is not None}
+        | {"number": number, "group": groups[badge.wearer]}
         for number, badge in enumerate(config.badge)
     ]
     cards = [{"name": one.name, "task": one.card.task, "sha256": one.card.sha256} for one in models]
+    # Named one by one, since the broker's table is where a secret would be.
     settings = {"tick_s": config.tick_s, "broker": config.mqtt and broker_address(config.mqtt.url)}
     run = f"{datetime.fromtimestamp(started_unix_s, UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}"
     return Setup(VERSION, run, started_unix_s, config.name, badges, cards, settings)
 
 
 class Journal:
-    def __init__(self, config: HubConfig, models: Sequence[Model], started_unix_s: float) -> None:
+    def __init__(self, config: HubConfig, models: Sequence[AnyModel], started_unix_s: float) -> None:
         self.setup, self._badges = setup_of(config, models, started_unix_s), config.badge
-        self._stored = np.zeros(len(config.badge) * MAX_STREAMS, bool)
-        speaking = next((model.card for model in models if model.card.task == "speaking"), None)
-        self._inferred = speaking and _InferredVoice(speaking, len(self._stored))
+        self._stored = np.zeros(first_detected_stream(config) + len(config.groups), bool)
+        cards = (model.card for model in models if isinstance(model, Model))
+        speaking = next((card for card in cards if card.task == "speaking"), None)
+        self._inferred = speaking and _InferredVoice(speaking, len(config.badge) * MAX_STREAMS)
         self._open: dict[int, Opening] = {}
         self._sequence, self._numbers = count(), count()
 
@@ -99,8 +96,9 @@ class Journal:
                 if isinstance(arrival, Stamped):
                     by_channels[arrival.packets.values.shape[1]].append(arrival)
                     continue
-                badge = self._badges[arrival.stream // MAX_STREAMS]
-                self._stored[arrival.stream] = arrival.signal.kind != "audio" or badge.record_audio
+                self._stored[arrival.stream] = (
+                    arrival.signal.kind != "audio" or self._badges[arrival.stream // MAX_STREAMS].record_audio
+                )
                 if self._stored[arrival.stream]:
                     yield arrival
             for stamped in map(joined, by_channels.values()):
@@ -123,7 +121,11 @@ class _InferredVoice:
 
     def beside(self, arrivals: list[Opened | Stamped], events: Sequence[Event]) -> Iterator[Opened | Stamped]:
         decisions = [*self._latest.values()]
-        decisions += (event for event in events if event.task == "speaking" and event.model != VOICE_CHANNEL)
+        decisions += (
+            event
+            for event in events
+            if event.task == "speaking" and event.model not in (VOICE_CHANNEL, MICROPHONE)
+        )
         self._latest |= {event.wearer: event for event in decisions}
         for arrival in arrivals:
             yield arrival

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import count
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,9 +18,12 @@ from .floor import Floor, Moment
 from .front_ends.base import Hops
 from .model import Model
 from .switch import Switch
+from .voice_sources import source_of
 from .windows import Windows
 
-VOICE_CHANNEL = "voice-activity"  # the `model` of events that no model made
+if TYPE_CHECKING:
+    from .utterances.judging import Judged
+
 OUTCOME_PATIENCE_S = 5.0  # how long past its time an outcome waits for voice activity
 
 
@@ -40,6 +43,17 @@ class Scores(NamedTuple):
 class Results(NamedTuple):
     scores: list[Scores]
     events: list[Event]
+    # Only in a replay.
+    utterances: Sequence["Judged"] = ()
+
+
+class Activity(NamedTuple):
+    """Whether wearers are speaking at each hop, by their best source. Sorted by wearer and then time."""
+
+    row: Ints
+    time_s: Floats
+    speaking: Bools
+    fresh: Bools
 
 
 class _Task:
@@ -61,7 +75,14 @@ def by_channels(arrivals: Sequence[Samples]) -> dict[int, Samples]:
 
 
 class Pipeline:
-    def __init__(self, models: Sequence[Model], groups: Mapping[str, str], *, scores: bool = False) -> None:
+    def __init__(
+        self,
+        models: Sequence[Model],
+        groups: Mapping[str, str],
+        *,
+        scores: bool = False,
+        activity: bool = False,
+    ) -> None:
         """`groups` gives each wearer's group. Their order gives them their rows."""
         self.wearers, self._groups, self._wants_scores = list(groups), dict(groups), scores
         self._row_of = {wearer: row for row, wearer in enumerate(groups)}
@@ -78,7 +99,8 @@ class Pipeline:
         self._voice_switch = Switch(len(groups), 0.5, 0.5)
         self._simulated: list[dict[int, bool]] = [{} for _ in groups]
         self._awaiting_outcome: list[tuple[Event, Moment | None]] = []
-        self._numbers = count(1)
+        self.numbers = count(1)
+        self._activity: list[Activity] | None = [] if activity else None
 
     def advance(self, step: Step) -> Results:
         results = Results([], [])
@@ -98,6 +120,13 @@ class Pipeline:
     def finish(self) -> Results:
         """No more will come, so the open intentions get their outcomes."""
         return self.advance(Step([], np.inf))
+
+    def take_activity(self) -> list[Activity]:
+        """All since the last call, if the pipeline was asked to keep it."""
+        if not self._activity:
+            return []
+        taken, self._activity = self._activity, []
+        return taken
 
     def _open(self, opened: Opened) -> None:
         """Inside the pipeline, the streams below `len(wearers)` are the wearers' inferred voice activity."""
@@ -142,6 +171,10 @@ class Pipeline:
             voice = self._floor.feed.sources.get(int(hops.row[hop]))
             if voice is None or voice.inferred:
                 results.events.append(self._speaking_event(hops, hop, speaking, probability, task.model.name))
+        if self._activity is not None:
+            sensed = [row for row, voice in self._floor.feed.sources.items() if not voice.inferred]
+            own = ~np.isin(hops.row, sensed)
+            self._activity.append(Activity(hops.row[own], hops.time_s[own], speaking[own], batch.fresh[own]))
         if self._wants_scores:
             label, muted = np.zeros(len(speaking), int), np.zeros(len(speaking), bool)
             results.scores.append(
@@ -159,8 +192,12 @@ class Pipeline:
             return
         hops, activity = framed.hops, self._floor.feed.frames.items[framed.position, 0].astype(float)
         speaking, flips = self._voice_switch.push(hops.row, activity, framed.fresh)
+        if self._activity is not None:
+            own = ~(hops.inferred & bool(self._speaking))
+            self._activity.append(Activity(hops.row[own], hops.time_s[own], speaking[own], framed.fresh[own]))
+        sources = self._floor.feed.sources
         results.events.extend(
-            self._speaking_event(hops, hop, speaking, activity, VOICE_CHANNEL)
+            self._speaking_event(hops, hop, speaking, activity, source_of(sources[hops.row[hop]]))
             for hop in flips
             if not (hops.inferred[hop] and self._speaking)
         )
@@ -200,7 +237,7 @@ class Pipeline:
             if label is None:
                 still_open.append((intention, moment))
                 continue
-            changes = {"number": next(self._numbers), "task": "outcome", "label": label, "time_s": due_s}
+            changes = {"number": next(self.numbers), "task": "outcome", "label": label, "time_s": due_s}
             cleared = {"probability": 1.0, "horizon_s": None, "evidence": None}
             outcome = msgspec.structs.replace(intention, intention=intention.number, **changes, **cleared)
             results.events.append(outcome)
@@ -217,7 +254,7 @@ class Pipeline:
         row = hops.row[hop]
         wearer, simulated = self.wearers[row], any(self._simulated[row].values())
         return Event(
-            next(self._numbers),
+            next(self.numbers),
             wearer,
             self._groups[wearer],
             task,

@@ -10,7 +10,7 @@ from firmware_protocol.errors import InputError
 from recordings.recording import Recording
 
 from .events import Event, EventWriter
-from .model import Model
+from .loading import AnyModel
 from .mqtt.publisher import Publisher, hub_status
 from .replay import replay_between
 from .score_table import ScoreTable
@@ -23,7 +23,7 @@ _BROKER_PATIENCE_S = 5.0
 class Player:
     def __init__(
         self,
-        models: Sequence[Model],
+        models: Sequence[AnyModel],
         table: ScoreTable | None,
         events: TextIO | None,
         broker: str | None,
@@ -57,6 +57,8 @@ class Player:
             if self._table:
                 for scores in results.scores:
                     self._table.write(scores)
+                for judged in results.utterances:
+                    self._table.write_utterance(judged)
             if self._events:
                 self._write(self._events, results.events, writer, recording, given_as)
             if self._publisher:

@@ -17,7 +17,7 @@ from .config import HubConfig
 from .events import Event
 from .ingest import Tick
 from .journal import Entry, Journal
-from .model import Model
+from .loading import AnyModel
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Recorder:
         self,
         folder: Path,
         config: HubConfig,
-        models: Sequence[Model],
+        models: Sequence[AnyModel],
         started_unix_s: float,
         *,
         segment_s: float = SEGMENT_S,

@@ -1,23 +1,35 @@
 """Recordings through the pipeline, with no link."""
 
+import logging
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 
 from firmware_protocol.errors import InputError
+from firmware_protocol.frames import MAX_STREAMS
 from recordings.arrivals import Step, openings, steps_of
 from recordings.recording import Recording
 
+from .config import MAX_BADGES
+from .core import Core
 from .fit import FitCheck
-from .model import Model
-from .pipeline import OUTCOME_PATIENCE_S, Pipeline, Results, Scores
+from .loading import AnyModel
+from .pipeline import OUTCOME_PATIENCE_S, Results, Scores
+from .utterances.judging import Judged, judge_cut
+from .utterances.model import UtteranceModel
+from .utterances.whole import judge_whole, left_whole
+from .voice_sources import DETECTED
+
+log = logging.getLogger(__name__)
 
 # Enough work in a step to drown Python's overhead, and little enough to stay in the processor's cache.
 _WEARER_SECONDS_A_STEP = 300
 _SHORTEST_STEP_S, _LONGEST_STEP_S = 2.0, 100.0
+_AUDIO_VALUES_A_STEP = 1 << 20
 
 
-def check_fit(recordings: Sequence[Recording], models: Sequence[Model]) -> None:
+def check_fit(recordings: Sequence[Recording], models: Sequence[AnyModel]) -> None:
     check = FitCheck([model.card for model in models])
     for recording in recordings:
         if not recording.streams:
@@ -36,31 +48,56 @@ def groups_of(recording: Recording) -> dict[str, str]:
 
 def steps(recording: Recording, step_s: float | None = None) -> Iterator[Step]:
     quickest_s = _WEARER_SECONDS_A_STEP / max(len(recording.wearers), 1)
+    audio = [stream.signal for stream in recording.streams if stream.signal.kind == "audio"]
+    if values_a_second := sum(signal.rate_hz * len(signal.channels) for signal in audio):
+        quickest_s = min(quickest_s, _AUDIO_VALUES_A_STEP / values_a_second)
     step_s = step_s or min(max(quickest_s, _SHORTEST_STEP_S), _LONGEST_STEP_S)
     return recording.recorded.steps(step_s) if recording.recorded else steps_of(recording.streams, step_s)
 
 
 def replay(
-    recording: Recording, models: Sequence[Model], *, scores: bool = True, step_s: float | None = None
+    recording: Recording, models: Sequence[AnyModel], *, scores: bool = True, step_s: float | None = None
 ) -> Iterator[tuple[float, Results]]:
     """Results step by step, each with the time that it reaches. Scores' rows index `recording.wearers`."""
     return _run(recording, models, steps(recording, step_s), scores)
 
 
 def _run(
-    recording: Recording, models: Sequence[Model], arriving: Iterator[Step], scores: bool
+    recording: Recording, models: Sequence[AnyModel], arriving: Iterator[Step], scores: bool
 ) -> Iterator[tuple[float, Results]]:
-    pipeline = Pipeline(models, groups_of(recording), scores=scores)
-    now_s = 0.0
-    for step in arriving:
-        now_s = step.now_s
-        yield now_s, pipeline.advance(step)
-    yield now_s, pipeline.finish()
+    judges = [model for model in models if isinstance(model, UtteranceModel)]
+    inferring = any(model.card.task == "speaking" for model in models)
+    whole = left_whole(recording, with_speaking_model=inferring) if judges else []
+    all_whole = bool(judges) and len(judges) == len(models) and len(whole) == len(recording.wearers)
+    # What a hub's detector made is in its recording, with the times at which it was known.
+    detected = bool(recording.recorded) and any(stream.signal == DETECTED for stream in recording.streams)
+    first_free_stream = None if all_whole or detected or not models else _first_free_stream(recording)
+    core = Core(models, groups_of(recording), first_free_stream, scores=scores, left_whole=set(whole))
+    marked, now_s, unscored = deque(judge_whole(recording, whole, judges)), 0.0, 0
+    if all_whole and not any(stream.signal.kind == "voice" for stream in recording.streams):
+        arriving = iter([Step([], one.end_s) for one in marked])
+    for arrivals, until_s in chain(arriving, [Step([], math.inf)]):
+        results, cuts, _ = core.advance(arrivals, until_s)
+        now_s = until_s if until_s < math.inf else now_s
+        judged: list[Judged] = [one for cut in cuts for one in judge_cut(judges, cut)]
+        while marked and marked[0].end_s <= until_s:
+            judged.append(marked.popleft())
+        if judged:
+            unscored += sum(not one.scores for one in judged)
+            events = sorted([*results.events, *core.events_of(judged)], key=lambda event: event.time_s)
+            results = Results(results.scores, events, judged)
+        yield now_s, results
+    if unscored and scores:
+        log.warning("%s: utterances too short or too quiet for any score: %d.", recording.name, unscored)
+
+
+def _first_free_stream(recording: Recording) -> int:
+    return 2 * MAX_BADGES * MAX_STREAMS if recording.recorded else len(recording.streams)
 
 
 def replay_between(
     recording: Recording,
-    models: Sequence[Model],
+    models: Sequence[AnyModel],
     start_s: float | None,
     stop_s: float | None,
     *,
@@ -81,7 +118,8 @@ def replay_between(
         events = [event for event in results.events if start_s <= event.time_s < stop_s]
         if events or now_s >= start_s:
             cut = (_scores_between(one, start_s, stop_s) for one in results.scores)
-            yield min(now_s, stop_s), Results([one for one in cut if len(one.row)], events)
+            judged = [one for one in results.utterances if start_s <= one.end_s < stop_s]
+            yield min(now_s, stop_s), Results([one for one in cut if len(one.row)], events, judged)
         if now_s > stop_s + 2 * OUTCOME_PATIENCE_S:  # samples arrive, and outcomes are known, a little late
             return
     if now_s < start_s:

@@ -6,6 +6,7 @@ from typing import TextIO
 from recordings.spreadsheet import cell
 
 from .pipeline import Scores
+from .utterances.judging import Judged
 
 
 class ScoreTable:
@@ -15,8 +16,18 @@ class ScoreTable:
         file.write("file,wearer,task,time_s,label,score" + ",recording" * with_recording + "\n")
 
     def begin(self, given_as: str, recording: str, wearers: Sequence[str]) -> None:
+        self._file_cell = cell(given_as)
         self._starts = [f"{cell(given_as)},{cell(wearer)}" for wearer in wearers]
         self._end = f",{cell(recording)}" * self._with_recording + "\n"
+
+    def write_utterance(self, judged: Judged) -> None:
+        """One row a class."""
+        start = f"{self._file_cell},{cell(judged.wearer)}"
+        self._file.writelines(
+            f"{start},{task},{judged.end_s:.3f},{cell(label)},{score:.6g}{self._end}"
+            for task, scores in judged.scores.items()
+            for label, score in scores.items()
+        )
 
     def write(self, scores: Scores) -> None:
         task, labels, starts, end = scores.model.card.task, scores.model.card.labels, self._starts, self._end

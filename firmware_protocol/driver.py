@@ -6,7 +6,7 @@ number `b * MAX_STREAMS + n`.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from .signals import Floats, Ints, Signal
 
@@ -24,6 +24,26 @@ class BadgeSettings(NamedTuple):
     unit: str | None = None
     columns: tuple[str, ...] | None = None
     simulated: bool = False
+    channel: int | None = None
+    streams: tuple[str, ...] | None = None
+    calibration: tuple[float, ...] | None = None
+
+
+class Characteristic(NamedTuple):
+    uuid: str
+    subscribe: bool = True
+    optional: bool = False
+
+
+class Gatt(NamedTuple):
+    """What a BLE device offers that is no mere pipe for bytes.
+
+    Each chunk and each Send is then one value, after a byte that gives its characteristic's place here.
+    To send that byte alone is to ask for the value to be read.
+    """
+
+    service: str
+    characteristics: tuple[Characteristic, ...]
 
 
 class Described(NamedTuple):
@@ -76,11 +96,24 @@ class Discarded(NamedTuple):
     remedy: str = ""
 
 
-Report = Described | Packets | ProbeAnswered | Battery | Send | Discarded
+class Fault(NamedTuple):
+    """Something that the user must hear of at once, and only once. `cause` ends with the remedy."""
+
+    link: int
+    cause: str
+
+
+Report = Described | Packets | ProbeAnswered | Battery | Send | Discarded | Fault
 
 
 class Driver:
     """Reports come in the order in which they must be acted on."""
+
+    # The one kind of link that it works on, if any pipe for bytes will not do.
+    transport: ClassVar[str | None] = None
+    gatt: ClassVar[Gatt | None] = None
+    # Which of the optional settings mean something to it.
+    takes: ClassVar[tuple[str, ...]] = ("id", "rate_hz", "unit", "columns")
 
     def attach(self, link: int, badges: Sequence[BadgeSettings]) -> list[Described]:
         """Take on a link, before any is opened, and say what is already known of its badges' streams.
@@ -99,3 +132,11 @@ class Driver:
     def probe(self, link: int, now_s: float) -> bytes:
         """Bytes that ask for the time, if the device can tell it."""
         return b""
+
+    def tend(self, now_s: float) -> list[Report]:
+        """Called each tick, after `decode`, for what is due by time alone."""
+        return []
+
+    def closing(self, link: int) -> list[Send]:
+        """What to write before the hub lets go of the link."""
+        return []

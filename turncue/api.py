@@ -10,7 +10,9 @@ from edge.events import Event as Event
 from edge.findings import Findings as Findings
 from edge.findings import Series as Series
 from edge.findings import findings_of, replayed
-from edge.model import Model
+from edge.loading import load_model
+from edge.utterances.judging import Judged as Judged
+from edge.utterances.model import Verdict as Verdict
 from firmware_protocol.errors import InputError as InputError
 from firmware_protocol.signals import KINDS, MAX_CHANNELS, MAX_RATE_HZ, channel_names, standard_unit
 from firmware_protocol.signals import Signal as Signal
@@ -71,7 +73,7 @@ def replay(
 ) -> Findings:
     """Runs models, each a .tflite file or a bundled model's name, just as the hub would."""
     opened = recording if isinstance(recording, Recording) else open_recording(recording)
-    return replayed(opened, [Model.load(model) for model in models], start_s, stop_s)
+    return replayed(opened, [load_model(model) for model in models], start_s, stop_s)
 
 
 def recorded_events(recording: Recording) -> list[Event]:

@@ -4,4 +4,6 @@
 # when some badge needs it. Serial comes first, since only the first one in use may wait for input.
 TRANSPORTS = {
     "serial": ("serial_ports", "SerialPorts"),
+    "ble": ("ble", "BleDevices"),
+    "microphone": ("microphones", "Microphones"),
 }

@@ -30,7 +30,7 @@ def convert(
 ) -> None:
     """Write signals and events as CSV, and events as an ELAN file."""
     from edge.findings import EVENTS_HEADER, as_labels, findings_of, write_events
-    from edge.model import Model
+    from edge.loading import load_model
     from recordings.elan_file import OPENING, elan_text
     from recordings.inputs import open_input, open_one
     from recordings.signal_files import write_signals
@@ -41,7 +41,7 @@ def convert(
         map(bool, (signals, events, elan))
     ):
         raise InputError("Two of --signals, --events and --elan name one place. Give each its own.")
-    models, given = [Model.load(name) for name in model or ()], hints(rate, unit, kind, columns)
+    models, given = [load_model(name) for name in model or ()], hints(rate, unit, kind, columns)
     recordings = [open_one(path, which, given)] if which or elan else open_input(path, given)
     found = [findings_of(one, models, scores=False).events if events or elan else [] for one in recordings]
     if events and not models and not any(found):

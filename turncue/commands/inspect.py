@@ -23,7 +23,7 @@ def inspect(
     from recordings.summary import summarise
 
     if model_file.is_model(path):
-        _, card = model_file.read(model_file.locate(path))
+        card = model_file.read_card(model_file.locate(path))
         print(json.dumps(msgspec.to_builtins(card), indent=None if as_json else 2))
         return
     summary = summarise(open_input(path, hints(rate, unit, kind, columns)))

@@ -29,7 +29,7 @@ def plot(
 ) -> None:
     """Draw a timeline of signals, speech, scores and events."""
     from edge.findings import findings_of
-    from edge.model import Model
+    from edge.loading import load_model
     from edge.plot import MAKER, View, picture
     from recordings.inputs import open_one
 
@@ -37,7 +37,7 @@ def plot(
         raise InputError(f"{out}: cannot draw that sort of file. End its name with .png, .svg or .pdf.")
     if out.exists() and not _is_replaceable(out, MAKER):
         raise InputError(f"{out}: it exists, and is not an earlier plot. Choose another name.")
-    models = [Model.load(name) for name in model or ()]
+    models = [load_model(name) for name in model or ()]
     recording = open_one(path, which, hints(rate, unit, kind, columns))
     everyone = list(dict.fromkeys([*recording.wearers, *(label.wearer for label in recording.labels)]))
     everyone = [name for name in everyone if name] or [""]

@@ -24,7 +24,7 @@ def replay(
     columns: Columns = None,
 ) -> None:
     """Run models over recordings. With no other output, events go to standard output."""
-    from edge.model import Model
+    from edge.loading import load_model
     from edge.player import Player
     from edge.replay import check_fit
     from edge.score_table import ScoreTable
@@ -33,7 +33,7 @@ def replay(
 
     if scores and events and scores.resolve() == events.resolve():
         raise InputError(f"{scores}: --scores and --events both name it. Give each its own file.")
-    models = [Model.load(name) for name in model]
+    models = [load_model(name) for name in model]
     opened = [(path, one) for path in inputs for one in open_input(path, hints(rate, unit, kind, columns))]
     check_fit([recording for _, recording in opened], models)
     with ExitStack() as stack:

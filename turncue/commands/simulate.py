@@ -40,7 +40,7 @@ def simulate(
     columns: Columns = None,
 ) -> None:
     """Play files, or a generated conversation, through virtual badges."""
-    from edge.model import Model
+    from edge.loading import load_model
     from firmware_protocol.errors import InputError
     from recordings.inputs import open_input
     from simulator.badges import VirtualBadges
@@ -57,7 +57,7 @@ def simulate(
         print(corpus.write_corpus(write_corpus, badges or DEFAULT_CORPUS_PEOPLE, minutes, seed, cue_strength))
         return
     for name in model or ():
-        Model.load(name)
+        load_model(name)
     stop = stop_on_signals()
     options: dict[str, Any] = {"driver": driver, "per_port": per_port, "kinds": send}
     if inputs:

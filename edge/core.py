@@ -1,0 +1,76 @@
+"""Both paths together: the window pipeline, with hearing before it and the cutting of utterances after.
+
+Like the pipeline, it does no I/O and is handed the time. Who judges the utterances is left to its caller.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from firmware_protocol.errors import InputError
+from recordings.arrivals import Opened, Stamped, Step
+
+from .events import Event
+from .loading import AnyModel
+from .model import Model
+from .pipeline import Pipeline, Results
+from .utterances.cutter import Cut, Cutter
+from .utterances.hearing import Hearing
+from .utterances.judging import Judged
+from .utterances.model import UtteranceModel
+from .utterances.pieces import Arrival, Sorter
+
+
+class Progress(NamedTuple):
+    results: Results
+    cuts: list[Cut]
+    # The voice activity that the detector made, for a recording.
+    detected: list[Opened | Stamped]
+
+
+class Core:
+    def __init__(
+        self,
+        models: Sequence[AnyModel],
+        groups: Mapping[str, str],
+        first_free_stream: int | None,
+        *,
+        live: bool = False,
+        scores: bool = False,
+        left_whole: Collection[str] = (),
+    ) -> None:
+        """The detector's streams are numbered from `first_free_stream`. With None, it does not run."""
+        self.utterance_models = [model for model in models if isinstance(model, UtteranceModel)]
+        _check_tasks(self.utterance_models)
+        kinds = {kind for model in self.utterance_models for kind in model.card.kinds}
+        windowed = [model for model in models if isinstance(model, Model)]
+        self._groups = groups
+        self._pipeline = Pipeline(windowed, groups, scores=scores, activity=bool(kinds))
+        self._sorter = Sorter(kinds)
+        self._hearing = None if first_free_stream is None else Hearing(groups, first_free_stream, live=live)
+        self._cutter = Cutter(list(groups), kinds, left_whole) if kinds else None
+
+    def advance(self, arrivals: Iterable[Arrival], now_s: float) -> Progress:
+        for_windows, pieces = self._sorter.sort(arrivals)
+        detected = self._hearing.push(pieces, now_s) if self._hearing else []
+        for_windows += (one.samples() if isinstance(one, Stamped) else one for one in detected)
+        results = self._pipeline.advance(Step(for_windows, now_s))
+        if self._cutter is None:
+            return Progress(results, [], detected)
+        self._cutter.keep(pieces)
+        return Progress(results, self._cutter.cut(self._pipeline.take_activity(), now_s), detected)
+
+    def finish(self) -> Progress:
+        """No more will come, so whatever is open is settled."""
+        return self.advance([], math.inf)
+
+    def events_of(self, judged: Iterable[Judged]) -> list[Event]:
+        return [event for one in judged for event in one.events(self._groups, self._pipeline.numbers)]
+
+
+def _check_tasks(models: Sequence[UtteranceModel]) -> None:
+    for task, count in Counter(task for model in models for task in model.card.tasks).items():
+        if count > 1:
+            names = ", ".join(model.card.name for model in models if task in model.card.tasks)
+            raise InputError(f"{names}: each of these models has the task {task}. Give one for each task.")

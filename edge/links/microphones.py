@@ -1,0 +1,135 @@
+"""Microphones on the hub itself, through PortAudio."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from firmware_protocol.errors import InputError
+from firmware_protocol.pcm import HEADER, PREFERRED_RATE_HZ
+
+from ..config import BadgeConfig
+from ..utterances.detector import check_installed
+from ..utterances.extras import audio_library
+from .threaded import ThreadedTransport
+
+log = logging.getLogger(__name__)
+
+_BLOCK_S = 0.02
+_BUFFER_S = 0.25  # the callback needs Python's lock, and must be able to wait for it
+# An unplugged device may end its stream, or may just fall silent.
+STALLED_AFTER_S = 2.0
+RETRY_EVERY_S = 1.0
+
+
+def _sounddevice() -> Any:
+    try:
+        return audio_library("sounddevice", "A microphone")
+    except OSError as error:
+        raise InputError("A microphone needs PortAudio. Install it: apt install libportaudio2.") from error
+
+
+class Microphones(ThreadedTransport):
+    """Each link's configuration is that of its badge with the highest channel."""
+
+    def __init__(self, links: Mapping[int, BadgeConfig], clock: Callable[[], float]) -> None:
+        super().__init__(links, clock)
+        self._library = _sounddevice()
+        check_installed()
+        self.worth_waiting_for = False
+        self._streams: dict[int, Any] = {}
+        self._heard_s: dict[int, float] = {}
+        self._failing: set[int] = set()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._tend, name="microphones", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(STALLED_AFTER_S)
+
+    def _tend(self) -> None:
+        """Opening and closing a device can block, so neither is done on the hub's thread."""
+        while True:
+            for link in self._links:
+                stream = self._streams.get(link)
+                if stream is None:
+                    self._open(link)
+                elif not stream.active or time.monotonic() - self._heard_s[link] > STALLED_AFTER_S:
+                    self._complain(link, "the microphone has stopped. Is it unplugged?")
+                    self._streams.pop(link).close()
+                elif link in self._failing and time.monotonic() - self._heard_s[link] < RETRY_EVERY_S / 2:
+                    self._failing.discard(link)
+                    log.info("%s: the microphone is back.", self._links[link].address)
+            if self._closing.wait(RETRY_EVERY_S):
+                break
+            if not self._streams:
+                self._look_again()
+        for stream in self._streams.values():
+            stream.close()
+
+    def _look_again(self) -> None:
+        """PortAudio lists devices only as it starts, and starting it again would end any open stream."""
+        try:
+            self._library._terminate()
+            self._library._initialize()
+        except self._library.PortAudioError as error:
+            log.debug("PortAudio did not start again: %s", error)
+
+    def _open(self, link: int) -> None:
+        badge, library = self._links[link], self._library
+        name, channels = badge.address, badge.channel or 1
+        device = None if name.lower() == "default" else int(name) if name.isdecimal() else name
+        stream = None
+        try:
+            described = library.query_devices(device, "input")
+            if (most := described["max_input_channels"]) < channels:
+                raise ValueError(f"it has {most} channels, and a badge asks for number {channels}")
+            rate_hz = badge.rate_hz or self._best_rate_hz(device, channels, described["default_samplerate"])
+            stream = library.RawInputStream(
+                rate_hz,
+                round(rate_hz * _BLOCK_S),
+                device,
+                channels,
+                "int16",
+                _BUFFER_S,
+                callback=self._callback(link, HEADER.pack(rate_hz, channels)),
+            )
+            self._heard_s[link] = time.monotonic()
+            self.began(link)
+            stream.start()
+        except (library.PortAudioError, ValueError, OverflowError) as error:
+            if stream is not None:
+                stream.close()
+            inputs = [repr(one["name"]) for one in library.query_devices() if one["max_input_channels"]]
+            self._complain(
+                link,
+                f"cannot open the microphone: {error}. Plug it in, or correct `microphone`. "
+                f"The inputs here are: {', '.join(inputs) or 'none'}.",
+            )
+            return
+        self._streams[link], self.worth_waiting_for = stream, True
+
+    def _best_rate_hz(self, device: str | int | None, channels: int, own_rate_hz: float) -> float:
+        try:
+            self._library.check_input_settings(device, channels, "int16", samplerate=PREFERRED_RATE_HZ)
+        except self._library.PortAudioError:
+            return own_rate_hz
+        return PREFERRED_RATE_HZ
+
+    def _callback(self, link: int, header: bytes) -> Callable[[Any, int, Any, Any], None]:
+        def heard(block: Any, samples: int, _times: Any, status: Any) -> None:
+            self._heard_s[link] = time.monotonic()
+            if status.input_overflow:  # nobody knows how much was lost, so the count begins again
+                self.began(link)
+            if samples:
+                self.arrived(link, header + bytes(block))
+
+        return heard
+
+    def _complain(self, link: int, message: str) -> None:
+        """The first failure warns, and repeats stay quiet."""
+        if link not in self._failing:
+            self._failing.add(link)
+            log.warning("%s: %s The hub keeps trying.", self._links[link].address, message)

@@ -1,0 +1,69 @@
+"""The worker process: it takes cuts from the hub, and answers each with what the models made of it."""
+
+import contextlib
+import ctypes
+import os
+import pickle
+import resource
+import signal
+import socket
+import sys
+
+import numpy as np
+
+from firmware_protocol.errors import InputError
+
+from .clip import AUDIO, Clip
+from .front_ends import front_end
+from .judging import judge_cut
+from .model import UtteranceModel
+from .utterance import Utterance
+
+# About a tenth of a core against the hub, where they must share one.
+NICENESS = 10
+_PR_SET_PDEATHSIG = 1
+
+
+def serve(descriptor: int) -> None:
+    """Each answer is a list, or the text of what went wrong."""
+    if sys.platform == "linux":  # a worker that is stuck in a model would never notice that the hub has gone
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would hold audio
+    with (
+        contextlib.suppress(EOFError, ConnectionError),
+        socket.socket(fileno=descriptor) as connection,
+        connection.makefile("rb") as from_hub,
+    ):
+        models = pickle.load(from_hub)
+        try:
+            for model in models:
+                _warm_up(model)
+        except Exception as error:
+            connection.sendall(pickle.dumps(f"{model.card.name}: {_cause(error)}"))
+            return
+        os.nice(NICENESS)
+        answer: object = []
+        while True:
+            connection.sendall(pickle.dumps(answer))
+            cut = pickle.load(from_hub)
+            try:
+                answer = judge_cut(models, cut)
+            except Exception as error:  # one odd utterance is no reason to load the models again
+                answer = _cause(error)
+
+
+def _warm_up(model: UtteranceModel) -> None:
+    """Whatever is missing shows now, and the first utterance waits for no import."""
+    model.interpreter()
+    for spec in model.card.inputs:
+        front_end(spec.front_end)
+    noise = np.random.default_rng(0).normal(0, 0.1, (round(AUDIO.rate_hz), 1)).astype(np.float32)
+    model.judge(Utterance("", 0.0, max(model.card.shortest_s, 1.0), {"audio": Clip(AUDIO, noise)}))
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}."
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]))

@@ -1,0 +1,59 @@
+"""Blocks of 16-bit audio from a sound card, with a badge for each channel that somebody wears."""
+
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+
+from .driver import BadgeSettings, Chunk, Described, Driver, Packets, Report
+from .errors import InputError
+from .frames import MAX_STREAMS
+from .signals import Signal
+
+# Before each block's interleaved samples: the rate in hertz, and the number of channels.
+HEADER = struct.Struct("<dI")
+PREFERRED_RATE_HZ = 16_000.0
+_FULL_SCALE = np.float32(32768)
+
+
+class PcmDriver(Driver):
+    transport = "microphone"
+    takes = ("rate_hz",)
+
+    def __init__(self) -> None:
+        self._badges: dict[int, Sequence[BadgeSettings]] = {}
+        self._samples: dict[int, int] = {}  # for each link that has been heard since it opened
+
+    def attach(self, link: int, badges: Sequence[BadgeSettings]) -> list[Described]:
+        if len({badge.channel or 1 for badge in badges}) < len(badges):
+            raise InputError("two of its badges have the same `channel`. Give each its own, counting from 1")
+        if len({badge.rate_hz for badge in badges}) > 1:
+            raise InputError("its badges differ in `rate_hz`, so make them agree")
+        self._badges[link] = badges
+        return self._described(link, badges[0].rate_hz or PREFERRED_RATE_HZ)
+
+    def opened(self, link: int, now_s: float) -> list[Report]:
+        self._samples.pop(link, None)
+        return []
+
+    def decode(self, chunks: Sequence[Chunk]) -> list[Report]:
+        by_link: dict[int, list[bytes]] = {}
+        for link, data, _ in chunks:
+            by_link.setdefault(link, []).append(data)
+        reports: list[Report] = []
+        for link, blocks in by_link.items():
+            rate_hz, channels = HEADER.unpack_from(blocks[0])
+            if link not in self._samples:
+                reports += self._described(link, rate_hz)
+            counts = np.frombuffer(b"".join(block[HEADER.size :] for block in blocks), np.int16)
+            worn = counts.reshape(-1, channels).T[[(badge.channel or 1) - 1 for badge in self._badges[link]]]
+            first, length = self._samples.get(link, 0), worn.shape[1]
+            self._samples[link] = first + length
+            stream = np.array([badge.badge * MAX_STREAMS for badge in self._badges[link]])
+            columns = (np.full(len(stream), value) for value in (first, length, (first + length) / rate_hz))
+            reports.append(Packets._make([stream, *columns, worn.reshape(-1, 1) / _FULL_SCALE]))
+        return reports
+
+    def _described(self, link: int, rate_hz: float) -> list[Described]:
+        signal = Signal("audio", ("audio",), "", rate_hz)
+        return [Described(badge.badge, (signal,), badge.simulated) for badge in self._badges[link]]
