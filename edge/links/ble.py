@@ -1,0 +1,189 @@
+"""BLE links, on a thread of their own.
+
+Each adapter has one task, which scans and connects by turns. So there is one scanner, one attempt at a
+time, and no attempt on a device that was not just heard: such an attempt can stall a Pi's Wi-Fi.
+"""
+
+import asyncio
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from bleak.backends.device import BLEDevice
+
+from ..config import BadgeConfig
+from . import bluez
+from .ble_connection import Connection, explain, service_of
+from .threaded import ThreadedTransport
+
+log = logging.getLogger(__name__)
+
+FIRST_BACK_OFF_S, LONGEST_BACK_OFF_S = 0.25, 30.0
+# A connection that lasted this long was sound, and the back-off starts again.
+SOUND_AFTER_S = 10.0
+SCAN_S = 10.0
+JUST_HEARD_S = 3.0
+CLOSE_WITHIN_S = 8.0
+MOST_ON_AN_ADAPTER = 7  # a Pi's own radio has been seen to hold no more
+
+
+@dataclass
+class _Retry:
+    """When to try again. The first failure warns, and the same one again stays quiet."""
+
+    name: str
+    due_s: float = 0.0
+    failures: int = 0
+    told: str = ""
+
+    def failed(self, cause: str) -> None:
+        self.due_s = time.monotonic() + min(
+            FIRST_BACK_OFF_S * 2 ** min(self.failures, 20), LONGEST_BACK_OFF_S
+        )
+        self.failures += 1
+        self.tell(cause)
+
+    def tell(self, cause: str) -> None:
+        if cause != self.told:
+            self.told = cause
+            log.warning("%s: %s. The hub keeps trying.", self.name, cause)
+
+    def worked(self) -> None:
+        if self.told:
+            log.info("%s: working again.", self.name)
+        self.failures, self.told = 0, ""
+
+
+class BleDevices(ThreadedTransport):
+    def __init__(self, links: Mapping[int, BadgeConfig], clock: Callable[[], float]) -> None:
+        super().__init__(links, clock)
+        self._retries = {n: _Retry(f"{b.address} (wearer {b.wearer!r})") for n, b in links.items()}
+        self._bus_retry = _Retry("Bluetooth")
+        self._connections: dict[int, Connection] = {}
+        self._restore_bus = bluez.use_bus(next(iter(links.values())).simulator_bus)
+        self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
+        self._thread = threading.Thread(target=self._run, name="ble", daemon=True)
+        self._thread.start()
+
+    def write(self, link: int, data: bytes) -> None:
+        if connection := self._connections.get(link):
+            self._loop.call_soon_threadsafe(connection.write, data)
+
+    def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join(CLOSE_WITHIN_S)
+        if not self._thread.is_alive():  # else it must not come to find the system's bus
+            self._restore_bus()
+
+    def _run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._serve_all())
+
+    async def _serve_all(self) -> None:
+        on_adapter = defaultdict(list)
+        # Left to bleak, the default could be an adapter that already has its scanner.
+        default = "hci0" if any(badge.adapter for badge in self._links.values()) else None
+        for link, badge in self._links.items():
+            on_adapter[badge.adapter or default].append(link)
+        self._scanning = asyncio.Lock()
+        async with asyncio.TaskGroup() as self._tasks:
+            seekers = [self._tasks.create_task(self._seek(*adapter)) for adapter in on_adapter.items()]
+            await self._closing.wait()
+            for seeker in seekers:
+                seeker.cancel()
+            for connection in self._connections.values():
+                connection.finish()
+
+    async def _seek(self, adapter: str | None, links: list[int]) -> None:
+        retry = _Retry(f"Bluetooth adapter {adapter}" if adapter else "Bluetooth")
+        if len(links) > MOST_ON_AN_ADAPTER:
+            log.warning(
+                "%s: %d devices are more than most adapters hold. Add a USB adapter.", retry.name, len(links)
+            )
+        while not self._closing.is_set():  # an error in bleak's cleaning up can swallow a cancellation
+            await asyncio.sleep(
+                max(retry.due_s, self._bus_retry.due_s, time.monotonic() + 0.02) - time.monotonic()
+            )
+            if not self._due(links):
+                await asyncio.sleep(FIRST_BACK_OFF_S)
+                continue
+            try:
+                heard = await self._scan(adapter, links)
+            except Exception as error:  # bleak passes on whatever D-Bus and BlueZ raise
+                log.debug("A scan failed.", exc_info=True)
+                (self._bus_retry if bluez.is_bus_fault(error) else retry).failed(bluez.explain(error))
+                continue
+            retry.worked()
+            self._bus_retry.worked()
+            heard_s = time.monotonic()
+            # Those that failed least go first, so that one bad device cannot keep the rest waiting.
+            for link in sorted(heard, key=lambda link: self._retries[link].failures):
+                if time.monotonic() - heard_s < JUST_HEARD_S and not self._closing.is_set():
+                    await self._connect(link, heard[link])
+
+    def _due(self, links: list[int]) -> dict[str, int]:
+        """The links to look for, by address."""
+        now_s = time.monotonic()
+        return {
+            self._links[link].address: link
+            for link in links
+            if link not in self._connections and self._retries[link].due_s <= now_s
+        }
+
+    async def _scan(self, adapter: str | None, links: list[int]) -> dict[int, BLEDevice]:
+        due = self._due(links)
+        # A hub that was killed leaves its devices connected, and then they do not advertise.
+        services = [service_of(self._links[link].driver) for link in links]
+        left = [one for one in await bluez.connected(adapter, services) if one.address in due]
+        if left:
+            return {due[device.address]: device for device in left}
+        heard: dict[int, BLEDevice] = {}
+        found = asyncio.Event()
+
+        def on_heard(device: BLEDevice, _: object) -> None:
+            if (link := self._due(links).get(device.address)) is not None:
+                heard[link] = device
+                found.set()
+
+        async with bluez.scanning(adapter, on_heard, self._scanning):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(SCAN_S):
+                    await found.wait()
+        if not heard:
+            for link in due.values():
+                self._retries[link].tell(
+                    "it is not heard. Switch it on or wear it, bring it near, and close apps that use it"
+                )
+        return heard
+
+    async def _connect(self, link: int, device: BLEDevice) -> None:
+        connection = Connection(
+            self._links[link], device, lambda: self.began(link), lambda data: self.arrived(link, data)
+        )
+        try:
+            await connection.connect()
+        except Exception as error:
+            self._fail(link, error)
+            return
+        self._connections[link] = connection
+        self._tasks.create_task(self._serve(link, connection))
+
+    async def _serve(self, link: int, connection: Connection) -> None:
+        sound = self._loop.call_later(SOUND_AFTER_S, self._retries[link].worked)
+        try:
+            await connection.serve()
+        except Exception as error:
+            self._fail(link, error)
+        finally:
+            sound.cancel()
+            await connection.disconnect()
+            del self._connections[link]
+
+    def _fail(self, link: int, error: Exception) -> None:
+        log.debug("%s failed.", self._links[link].address, exc_info=error)
+        if not self._closing.is_set():
+            self._retries[link].failed(explain(error, self._links[link]))

@@ -1,0 +1,1 @@
+"""Other makers' devices, one to a file. docs/devices.md says how to set each up."""
