@@ -1,19 +1,16 @@
 """A trained network to a full-int8 model, refused if it has lost too much."""
 
-import contextlib
-import io
-import warnings
-from collections.abc import Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
 from edge import model_file
-from edge.banners import no_banners
 from edge.card import Card
 from edge.model import Model
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats, Ints
+
+from .conversion import convert
 
 MOST_AUC_LOST = 0.01
 
@@ -24,31 +21,17 @@ def to_int8(
     """The model file's content, with its card."""
     from sklearn.metrics import roc_auc_score
 
-    content = _convert(network, calibration)
+    content = convert(network, "int8", list(zip(*calibration, strict=True)))
     model = Model(content, card)
     quantised = [quantise(tensor) for quantise, tensor in zip(model.quantisers, validation, strict=True)]
     int8_auc = roc_auc_score(target, model.predict(quantised))
     float_auc = roc_auc_score(target, network.predict(validation, batch_size=2048, verbose=0)[:, 0])
     if not float_auc - int8_auc <= MOST_AUC_LOST:
         raise InputError(
-            f"int8 loses too much: AUC on the validation wearers falls from {float_auc:.3f} to {int8_auc:.3f}, and "
-            f"the limit is {MOST_AUC_LOST}. Nothing was written. Train again with more data or another recipe."
+            f"int8 loses too much: AUC on the validation wearers falls from {float_auc:.3f} to "
+            f"{int8_auc:.3f}, and "
+            f"the limit is {MOST_AUC_LOST}. Nothing was written. "
+            "Train again with more data or another recipe."
         )
     measured = {"float_auc": round(float(float_auc), 4), "int8_auc": round(float(int8_auc), 4)}
     return model_file.with_card(content, replace(card, quality=card.quality | measured))
-
-
-def _convert(network: Any, calibration: list[Floats]) -> bytes:
-    import tensorflow as tf
-
-    def windows() -> Iterator[dict[str, Floats]]:
-        for at in range(len(calibration[0])):
-            yield {i.name: tensor[at : at + 1] for i, tensor in zip(network.inputs, calibration, strict=True)}
-
-    with no_banners(), contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-        converter = tf.lite.TFLiteConverter.from_keras_model(network)
-        converter.optimizations = [tf.lite.Optimize.DEFAULT]
-        converter.representative_dataset = windows
-        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
-        converter.inference_input_type = converter.inference_output_type = tf.int8
-        return converter.convert()

@@ -63,18 +63,7 @@ class Corpus:
         return replace(self, takes=[take for take in takes if take.truths])
 
     def marked(self, split: str) -> set[str]:
-        """The wearers that the manifest's `split` column puts there."""
-        splits: dict[str, set[str]] = {}
-        for recording, _ in self.takes:
-            for part in recording.parts:
-                splits.setdefault(part.wearer, set()).update({part.split} - {""})
-        for wearer, names in splits.items():
-            if len(names) > 1:
-                raise InputError(
-                    f"{self.manifest}: wearer {wearer!r} is in {' and '.join(sorted(names))}, which would "
-                    "flatter the model. Give each wearer one `split`."
-                )
-        return {wearer for wearer, names in splits.items() if split in names}
+        return marked_wearers(self.manifest, [take.recording for take in self.takes], split)
 
     def for_testing(self) -> "Corpus":
         return self.only(self.marked("test") or self.wearers)
@@ -110,6 +99,21 @@ class Corpus:
                 joined = set().union(*(circle_of[w] for w in truths if recording.group_of(w) == group))
                 circle_of |= dict.fromkeys(joined, joined)
         return list({min(circle): circle for circle in circle_of.values()}.values())
+
+
+def marked_wearers(manifest: str, recordings: list[Recording], split: str) -> set[str]:
+    """The wearers that the manifest's `split` column puts there."""
+    splits: dict[str, set[str]] = {}
+    for recording in recordings:
+        for part in recording.parts:
+            splits.setdefault(part.wearer, set()).update({part.split} - {""})
+    for wearer, names in splits.items():
+        if len(names) > 1:
+            raise InputError(
+                f"{manifest}: wearer {wearer!r} is in {' and '.join(sorted(names))}, which would "
+                "flatter the model. Give each wearer one `split`."
+            )
+    return {wearer for wearer, names in splits.items() if split in names}
 
 
 def with_block(stream: Stream, block: Block) -> Stream:

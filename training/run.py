@@ -3,8 +3,10 @@
 import shutil
 import tempfile
 import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -14,6 +16,8 @@ from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats, Ints
 
 _NETWORK, _CARD, _ARRAYS = "network.keras", "card.json", "arrays.npz"
+
+AnyCard = TypeVar("AnyCard")
 
 
 class Run(NamedTuple):
@@ -34,33 +38,49 @@ def check_destination(folder: Path) -> None:
 
 
 def save(run: Run, folder: Path) -> None:
+    arrays: dict[str, Any] = {"target": run.target}
+    for use in ("calibration", "validation"):
+        arrays |= {f"{use}{number}": tensor for number, tensor in enumerate(getattr(run, use))}
+    write_run(folder, run.network, run.card, arrays)
+
+
+def load(folder: Path) -> Run:
+    with opened_run(folder, Card) as (network, card, arrays):
+        numbers = range(len(arrays) // 2)
+        calibration, validation = (
+            [arrays[f"{use}{n}"] for n in numbers] for use in ("calibration", "validation")
+        )
+        return Run(network, card, calibration, validation, arrays["target"])
+
+
+def write_run(folder: Path, network: Any, card: msgspec.Struct, arrays: Mapping[str, Any]) -> None:
     """It replaces an earlier run's three files, and leaves all else in the folder alone."""
     check_destination(folder)
     with tempfile.TemporaryDirectory(dir=folder) as name:
         draft = Path(name)
-        run.network.save(draft / _NETWORK)
-        (draft / _CARD).write_bytes(msgspec.json.format(msgspec.json.encode(run.card)))
-        arrays: dict[str, Any] = {"target": run.target}
-        for use in ("calibration", "validation"):
-            arrays |= {f"{use}{number}": tensor for number, tensor in enumerate(getattr(run, use))}
+        network.save(draft / _NETWORK)
+        (draft / _CARD).write_bytes(msgspec.json.format(msgspec.json.encode(card)))
         np.savez(draft / _ARRAYS, **arrays)
         for file in (_NETWORK, _ARRAYS, _CARD):
             shutil.move(draft / file, folder / file)
 
 
-def load(folder: Path) -> Run:
+def card_text(folder: Path) -> bytes:
     if not (folder / _CARD).is_file():
         raise InputError(f"{folder}: this is not a run. Give the folder that `turncue train -o` wrote.")
+    return (folder / _CARD).read_bytes()
+
+
+@contextmanager
+def opened_run(folder: Path, card_type: type[AnyCard]) -> Iterator[tuple[Any, AnyCard, dict[str, Any]]]:
+    """The network, the card and the arrays. One that is then found missing is reported as damage too."""
+    text = card_text(folder)
     try:
-        card = msgspec.json.decode((folder / _CARD).read_bytes(), type=Card)
-        with np.load(folder / _ARRAYS) as arrays:
-            numbers = range(len(arrays.files) // 2)
-            calibration, validation = (
-                [arrays[f"{use}{n}"] for n in numbers] for use in ("calibration", "validation")
-            )
-            target = arrays["target"]
+        card = msgspec.json.decode(text, type=card_type)
+        with np.load(folder / _ARRAYS) as file:
+            arrays = dict(file)
         from .framework import keras
 
-        return Run(keras.saving.load_model(folder / _NETWORK), card, calibration, validation, target)
+        yield keras.saving.load_model(folder / _NETWORK), card, arrays
     except (ValueError, KeyError, OSError, EOFError, zipfile.BadZipFile, msgspec.DecodeError) as error:
         raise InputError(f"{folder}: the run is damaged ({str(error)[:200]}). Train it again.") from error

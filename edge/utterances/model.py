@@ -66,7 +66,7 @@ class UtteranceModel:
         """(outputs,) uncalibrated logits, averaged over the pieces. None if nothing can be judged."""
         if utterance.duration_s < self.card.shortest_s:
             return None
-        each = (tensors_of(self.card, _audible(piece)) for piece in utterance.pieces(self.card.longest_s))
+        each = (tensors_of(self.card, audible(piece)) for piece in utterance.pieces(self.card.longest_s))
         outputs = [self.outputs(tensors) for tensors in each if tensors is not None]
         return np.mean(outputs, axis=0) if outputs and np.isfinite(outputs).all() else None
 
@@ -121,7 +121,7 @@ def _verdicts(head: Head, scores: dict[str, float]) -> list[Verdict]:
     return [Verdict(head.task, best if scores[best] >= head.abstain_below else UNKNOWN, scores[best], scores)]
 
 
-def _audible(utterance: Utterance) -> Utterance:
+def audible(utterance: Utterance) -> Utterance:
     """A dead microphone counts as no microphone."""
     audio = utterance.clips.get("audio")
     if audio is None or (len(audio.values) and np.ptp(audio.values) > _SILENT_RANGE):

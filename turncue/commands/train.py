@@ -1,14 +1,20 @@
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from .options import Columns, Kind, Manifest, Rate, Seed, Unit, hints
 
+if TYPE_CHECKING:
+    from edge.card import Card
+    from edge.utterances.card import UtteranceCard
+
+AnyCard = TypeVar("AnyCard", "Card", "UtteranceCard")
+
 
 def train(
-    task: Annotated[str, typer.Argument(metavar="TASK", help="speaking or intention")],
+    task: Annotated[str, typer.Argument(metavar="TASK", help="Such as speaking, intention or addressee.")],
     manifest: Manifest,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="RUN", help="The folder to write.")],
     recipe: Annotated[
@@ -47,31 +53,34 @@ def train(
     from training.corpus import Corpus
     from training.train import draft_card
     from training.train import train as train_card
+    from training.utterances.recipes import RECIPES
 
-    if task not in LABELS:
-        raise InputError(f"There is no task {task!r} to train. Choose from {', '.join(LABELS)}.")
+    if task not in (tasks := (*LABELS, *RECIPES)):
+        raise InputError(f"There is no task {task!r} to train. Choose from {', '.join(tasks)}.")
+    kinds = inputs.lower().replace(",", " ").split() if inputs else None
+
+    def signed(card: AnyCard) -> AnyCard:
+        # The card travels, so it names the manifest and not where that was kept.
+        command = ["turncue", "train", task, manifest.name, "-o", "RUN", "--recipe", card.recipe]
+        command += ["--seed", str(seed)]
+        for option, value in (("--inputs", inputs), ("--window", window), ("--epochs", epochs)):
+            command += [option, str(value)] if value else []
+        provenance = replace(card.training, credit=credit, command=shlex.join(command))
+        return replace(card, training=provenance, licence=licence or card.licence)
+
+    if task in RECIPES:
+        from training.utterances.recipes.recipe import Request
+
+        from .utterance_tasks import train_utterances
+
+        request = Request(task, seed, epochs, kinds)
+        train_utterances(request, recipe, manifest, hints(rate, unit, kind, columns), output, signed)
+        return
     rules = TurnRules(shortest_pause, shortest_turn)
     corpus = Corpus.read(manifest, task, rules, hints(rate, unit, kind, columns))
-    kinds = inputs.lower().replace(",", " ").split() if inputs else None
     card = draft_card(corpus, task, rules, recipe, window_s=window, horizon_s=horizon, kinds=kinds)
     runs.check_destination(output)
     run = train_card(corpus, card, seed, epochs)
-    # The card travels, so it names the manifest and not where that was kept.
-    command = [
-        "turncue",
-        "train",
-        task,
-        manifest.name,
-        "-o",
-        "RUN",
-        "--recipe",
-        card.recipe,
-        "--seed",
-        str(seed),
-    ]
-    for option, value in (("--inputs", inputs), ("--window", window), ("--epochs", epochs)):
-        command += [option, str(value)] if value else []
-    provenance = replace(run.card.training, credit=credit, command=shlex.join(command))
-    runs.save(run._replace(card=replace(run.card, training=provenance, licence=licence)), output)
-    signals = "simulated" if provenance.simulated else "real"
+    runs.save(run._replace(card=signed(run.card)), output)
+    signals = "simulated" if run.card.training.simulated else "real"
     print(f"{output}: AUC {run.card.quality['float_auc']:.3f} on the validation wearers ({signals} signals).")

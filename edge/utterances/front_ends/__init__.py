@@ -17,7 +17,14 @@ FrontEnd = Callable[[Clip, Mapping[str, Any]], Floats | None]
 
 # "module:function" in this package. A module is imported when it is first used.
 FRONT_ENDS: dict[str, str] = {
+    "compare": "compare:compare",
+    "dynamics": "dynamics:dynamics",
+    "gamma": "biosignals:gamma",
+    "heart_rate": "biosignals:heart_rate",
     "levels": "levels:levels",
+    "prosody": "prosody:prosody",
+    "scaled": "scaled:scaled",
+    "statistics": "biosignals:statistics",
 }
 
 

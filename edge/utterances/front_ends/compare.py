@@ -1,0 +1,35 @@
+"""ComParE's 6,373 features, from openSMILE, whose licence is non-commercial."""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import Floats
+
+from ..card import AUDIO_RATE_HZ
+from ..clip import Clip
+
+_SHORTEST = AUDIO_RATE_HZ // 4  # openSMILE gives NaN for a few frames
+_FULL_SCALE = 32767 / 32768  # it wraps round at 1
+
+
+def compare(clip: Clip, _settings: Mapping[str, Any]) -> Floats:
+    audio = clip.values[:, 0].clip(-1, _FULL_SCALE)
+    return _smile()(np.pad(audio, (0, max(_SHORTEST - len(audio), 0))), AUDIO_RATE_HZ).ravel()
+
+
+@cache
+def _smile() -> Any:
+    try:
+        opensmile = import_module("opensmile")
+    except ImportError as error:
+        raise InputError(
+            "ComParE features need openSMILE, whose licence is non-commercial. Install it with "
+            "pip install 'turncue[smile]', or use the default recipe."
+        ) from error
+    # The 2016 set is the paper's 2013 set, with its numerical faults mended.
+    return opensmile.Smile(opensmile.FeatureSet.ComParE_2016, opensmile.FeatureLevel.Functionals)

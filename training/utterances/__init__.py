@@ -1,0 +1,1 @@
+"""What every utterance task shares: labelled utterances, folds, calibration, measures and recipes."""

@@ -1,0 +1,103 @@
+"""Labelled utterances as tensors of fixed shape, made by the hub's own front ends."""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.utterances.card import AUDIO_RATE_HZ, UtteranceInput
+from edge.utterances.front_ends import tensor_of
+from edge.utterances.model import audible
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import Bools, Floats, Ints, Signal
+
+from .corpus import UtteranceCorpus
+
+log = logging.getLogger(__name__)
+
+SHORTEST_S = 0.25
+PIECE_S = 10.0
+
+
+class Examples(NamedTuple):
+    """`tensors` has an (examples, ...) array for each input, with zeros where `present` is false."""
+
+    tensors: list[Floats]
+    present: Bools  # (examples, inputs)
+    label: np.ndarray
+    wearer: np.ndarray
+
+    def take(self, which: Ints | Bools) -> "Examples":
+        return Examples([tensor[which] for tensor in self.tensors], *(column[which] for column in self[1:]))
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(np.unique(self.label).tolist())
+
+    def of(self, corpus: UtteranceCorpus) -> "Examples":
+        return self.take(np.isin(self.wearer, list(corpus.wearers)))
+
+    def target(self, labels: Sequence[str]) -> Ints:
+        return (self.label[:, None] == np.array(labels)).argmax(axis=1)
+
+
+def input_for(signal: Signal, front_end: str, optional: bool = False) -> UtteranceInput:
+    """For a front end that takes any number of channels."""
+    if signal.kind == "audio":
+        return UtteranceInput(kind="audio", rate_hz=AUDIO_RATE_HZ, front_end=front_end, optional=optional)
+    rate_hz = min(signal.rate_hz, AUDIO_RATE_HZ)
+    return UtteranceInput(
+        kind=signal.kind,
+        unit=signal.unit,
+        channels=None,
+        rate_hz=rate_hz,
+        front_end=front_end,
+        optional=optional,
+    )
+
+
+def examples_of(corpus: UtteranceCorpus, inputs: Sequence[UtteranceInput]) -> Examples:
+    """An example for each piece that has any of the inputs, and all of those that are not optional."""
+    _check_streams(corpus, inputs)
+    rows, labels, wearers, unusable = [], [], [], []
+    for place, part, utterance in corpus.labelled({spec.kind for spec in inputs}, PIECE_S):
+        for piece in utterance.pieces(PIECE_S):
+            tensors = [tensor_of(spec, audible(piece)) for spec in inputs]
+            found = [tensor is not None for tensor in tensors]
+            needed = (one for one, spec in zip(found, inputs, strict=True) if not spec.optional)
+            if piece.duration_s >= SHORTEST_S and any(found) and all(needed):
+                rows.append(tensors)
+                labels.append(part.label)
+                wearers.append(part.wearer)
+            else:
+                unusable.append(place)
+    if unusable:
+        log.warning(
+            "%s: left out %d utterances that are silent, shorter than %g s or lack a signal, such as %s.",
+            *(corpus.manifest, len(unusable), SHORTEST_S, unusable[0]),
+        )
+    if not rows:
+        raise InputError(
+            f"{corpus.manifest}: no labelled utterance has usable {' and '.join(s.kind for s in inputs)}. "
+            "Check `start_s`, `end_s` and `offset_s`, or choose other --inputs."
+        )
+    present = np.array([[tensor is not None for tensor in row] for row in rows])
+    columns = []
+    for there, column in zip(present.T, zip(*rows, strict=True), strict=True):
+        usable = [tensor for tensor in column if tensor is not None]
+        columns.append(np.zeros((len(rows), *(usable[0].shape if usable else (0,))), np.float32))
+        columns[-1][there] = usable or 0
+    return Examples(columns, present, np.array(labels), np.array(wearers))
+
+
+def _check_streams(corpus: UtteranceCorpus, inputs: Sequence[UtteranceInput]) -> None:
+    units = {spec.kind: spec.unit for spec in inputs if spec.kind != "audio"}
+    for stream in corpus.streams():
+        signal = stream.signal
+        if signal.unit != (unit := units.get(signal.kind, signal.unit)):
+            raise InputError(
+                f"{corpus.manifest}: the {signal.kind} of {stream.wearer!r} is in "
+                f"{signal.unit or 'no unit'}, and other files' in {unit or 'no unit'}. Give each row its "
+                "`unit`, or leave some out."
+            )

@@ -1,0 +1,83 @@
+"""`paper` for `addressee`: the published features and discriminant. It needs every stream that it reads."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from edge.utterances.card import UtteranceInput
+from edge.utterances.front_ends.biosignals import GAMMA_HZ
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import Bools, Floats
+
+from .. import discriminant
+from ..corpus import UtteranceCorpus
+from ..examples import Examples, examples_of, input_for
+from ..folds import Split
+from ..run import UtteranceRun
+from .finishing import finished_run, sides_of
+from .recipe import Request
+
+_FRONT_ENDS = {
+    "audio": "compare",
+    "bvp": "heart_rate",
+    "heart_rate": "statistics",
+    "eda": "statistics",
+    "eeg": "gamma",
+}
+
+
+def paper_inputs(corpus: UtteranceCorpus, kinds: Collection[str] | None = None) -> list[UtteranceInput]:
+    """Audio, heart rate, skin conductance and EEG. A device's own heart rate serves if there is no pulse."""
+    held = corpus.signals(kinds)
+    signals = {kind: held[kind] for kind in _FRONT_ENDS if kind in held}
+    if "bvp" in signals:
+        signals.pop("heart_rate", None)
+    if "eeg" in signals and signals["eeg"].rate_hz <= 2 * GAMMA_HZ[0]:
+        raise InputError(
+            f"{corpus.manifest}: EEG at {signals['eeg'].rate_hz:g} Hz has no gamma band. Leave it out "
+            "with --inputs."
+        )
+    if not signals:
+        raise InputError(
+            f"{corpus.manifest}: the paper's method reads {', '.join(_FRONT_ENDS)}, but the files hold "
+            f"{', '.join(held) or 'no signal'}. Add such files, or use the default recipe."
+        )
+    return [input_for(signal, _FRONT_ENDS[kind]) for kind, signal in signals.items()]
+
+
+def selected(spec: UtteranceInput, features: Floats, seed: int) -> Bools:
+    """Only the acoustic features are sifted."""
+    if spec.kind == "audio":
+        return discriminant.largest_cluster(features, seed)
+    return np.ones(features.shape[1], bool)
+
+
+def train(split: Split, request: Request) -> UtteranceRun:
+    inputs = paper_inputs(split.training, request.kinds)
+    training, validation = sides_of(split, [examples_of(side, inputs) for side in split])
+    network = fit(inputs, training, request.seed)
+    return finished_run(
+        network, "paper", "float", inputs, split, request, training, validation, validation.tensors
+    )
+
+
+def fit(inputs: Sequence[UtteranceInput], examples: Examples, seed: int) -> Any:
+    """The discriminant as a Keras network, with zero weights for the features that were dropped."""
+    from ...framework import keras
+
+    kept = np.concatenate([selected(*pair, seed) for pair in zip(inputs, examples.tensors, strict=True)])
+    features, classes = np.hstack(examples.tensors), len(examples.labels)
+    fitted = discriminant.fit(features[:, kept], examples.target(examples.labels), classes)
+    centre, weights = np.zeros(len(kept)), np.zeros((len(kept), classes))
+    centre[kept], weights[kept] = fitted.centre, fitted.weights
+    tensors = [
+        keras.Input(t.shape[1:], name=f"input{number:02}") for number, t in enumerate(examples.tensors)
+    ]
+    joined = keras.layers.Concatenate()(tensors) if len(tensors) > 1 else tensors[0]
+    # Centred in a step of its own: folded into the bias, large features would drown it in float32.
+    centred = keras.layers.Normalization(mean=centre.tolist(), variance=[1.0] * len(centre))(joined)
+    dense = keras.layers.Dense(classes)
+    network = keras.Model(tensors, dense(centred))
+    dense.set_weights([weights, fitted.bias])
+    return network

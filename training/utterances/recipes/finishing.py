@@ -1,0 +1,59 @@
+"""The first and last steps of a recipe whose tensors have a fixed shape."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from edge.utterances.card import UtteranceCard, UtteranceInput
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import Floats
+
+from ..calibration import calibrated_head, provenance_of, quality_of
+from ..examples import PIECE_S, SHORTEST_S, Examples
+from ..folds import Split
+from ..measures import one_hot
+from ..run import UtteranceRun
+from .recipe import Request
+
+
+def sides_of(split: Split, examples: Sequence[Examples]) -> Sequence[Examples]:
+    """The training and the validation examples, once it is sure that every label is left to learn."""
+    if lost := sorted(set(split.training.labels) - set(examples[0].labels)):
+        raise InputError(
+            f"{split.training.manifest}: no usable utterance is left to learn {lost[0]!r} from. Check "
+            "`start_s` and `end_s`, or add more."
+        )
+    return examples
+
+
+def finished_run(
+    network: Any,
+    recipe: str,
+    conversion: str,
+    inputs: Sequence[UtteranceInput],
+    split: Split,
+    request: Request,
+    training: Examples,
+    validation: Examples,
+    tensors: list[Floats],
+    ranges: Sequence[Floats] = (),
+) -> UtteranceRun:
+    """`tensors` are the validation examples as the network takes them, and `ranges` some for training."""
+    labels = training.labels
+    logits, target = np.asarray(network(tensors), float), validation.target(labels)
+    head = calibrated_head(request.task, labels, logits, target)
+    card = UtteranceCard(
+        task=request.task,
+        labels=labels,
+        recipe=recipe,
+        inputs=tuple(inputs),
+        heads=(head,),
+        shortest_s=SHORTEST_S,
+        longest_s=PIECE_S,
+        training=provenance_of(split),
+        quality=quality_of(head, logits, target, validation.wearer),
+    )
+    calibration, held_out = (list(zip(*columns, strict=True)) for columns in (ranges, tensors))
+    truth = one_hot(target, len(labels)).astype(np.int8)
+    return UtteranceRun(network, card, conversion, calibration, held_out, logits, truth)

@@ -1,0 +1,108 @@
+"""`fused`: a small int8 network on whichever streams a wearer has."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge.utterances.card import UtteranceInput
+from edge.utterances.front_ends.scaled import z_scores
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import Floats
+
+from ..corpus import UtteranceCorpus
+from ..examples import Examples, examples_of, input_for
+from ..folds import Split
+from ..run import UtteranceRun
+from .finishing import finished_run, sides_of
+from .recipe import Request
+
+_WIDTH = 256
+_STEPS, _BATCH = 600, 128
+_DROP_OUT_SHARE = 0.3  # of each input, where there are several
+_CALIBRATION_EXAMPLES = 500
+
+
+def fused_inputs(corpus: UtteranceCorpus, kinds: Collection[str] | None = None) -> list[UtteranceInput]:
+    signals = corpus.signals(kinds)
+    if not signals:
+        raise InputError(f"{corpus.manifest}: no file holds audio or a biosignal. Add some.")
+    return [
+        input_for(signal, "prosody" if kind == "audio" else "dynamics", optional=len(signals) > 1)
+        for kind, signal in signals.items()
+    ]
+
+
+def train(split: Split, request: Request) -> UtteranceRun:
+    inputs = fused_inputs(split.training, request.kinds)
+    return run_of(inputs, split, request, *sides_of(split, [examples_of(side, inputs) for side in split]))
+
+
+def run_of(
+    inputs: Sequence[UtteranceInput], split: Split, request: Request, training: Examples, validation: Examples
+) -> UtteranceRun:
+    for spec, present in zip(inputs, training.present.T, strict=True):
+        if not present.any():
+            raise InputError(
+                f"{split.training.manifest}: no utterance to train on has usable {spec.kind}. Give its rows "
+                "the `recording` and `wearer` of the labels, or leave it out with --inputs."
+            )
+    inputs = [
+        _scaled(spec, tensor[present])
+        for spec, tensor, present in zip(inputs, training.tensors, training.present.T, strict=True)
+    ]
+    rng = np.random.default_rng(request.seed)
+    network = _fit(inputs, training, request, rng)
+    some = training.take(rng.permutation(len(training.label))[:_CALIBRATION_EXAMPLES])
+    tensors, ranges = network_tensors(inputs, validation), network_tensors(inputs, _thinned(some, rng))
+    return finished_run(
+        network, "fused", "int8", inputs, split, request, training, validation, tensors, ranges
+    )
+
+
+def network_tensors(inputs: Sequence[UtteranceInput], examples: Examples) -> list[Floats]:
+    """What the hub would hand the network."""
+    tensors = []
+    for spec, features, present in zip(inputs, examples.tensors, examples.present.T, strict=True):
+        tensors.append(np.zeros((len(present), *spec.shape), np.float32))
+        if present.any():
+            tensors[-1][present] = z_scores(features[present], spec.settings)
+    return [*tensors, examples.present.astype(np.float32)] if len(inputs) > 1 else tensors
+
+
+def _scaled(spec: UtteranceInput, features: Floats) -> UtteranceInput:
+    centre, spread = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float)
+    settings = {"centre": centre.round(4).tolist(), "spread": (spread + 1e-3).round(4).tolist()}
+    return replace(spec, front_end="scaled", settings={"of": spec.front_end} | settings, shape=centre.shape)
+
+
+def _thinned(examples: Examples, rng: np.random.Generator) -> Examples:
+    """With inputs lost at random, as they are on a hub, but never all of an example's."""
+    present = examples.present
+    kept = present & (rng.random(present.shape) >= _DROP_OUT_SHARE)
+    return examples._replace(present=np.where(kept.any(axis=1, keepdims=True), kept, present))
+
+
+def _fit(
+    inputs: Sequence[UtteranceInput], examples: Examples, request: Request, rng: np.random.Generator
+) -> Any:
+    from ...framework import keras
+
+    keras.utils.set_random_seed(request.seed)
+    layers, count = keras.layers, len(examples.label)
+    steps = -(-request.epochs * count // _BATCH) if request.epochs else max(_STEPS, 5 * count // _BATCH)
+    drawn = _thinned(examples.take(rng.integers(count, size=steps * _BATCH)), rng)
+    data = network_tensors(inputs, drawn)
+    tensors = [keras.Input(t.shape[1:], name=f"input{number:02}") for number, t in enumerate(data)]
+    branches = [layers.Dense(_WIDTH, "relu")(layers.Dropout(0.3)(t)) for t in tensors[: len(inputs)]]
+    joined = layers.Concatenate()([*branches, tensors[-1]]) if len(inputs) > 1 else branches[0]
+    network = keras.Model(tensors, layers.Dense(len(examples.labels))(layers.Dropout(0.5)(joined)))
+    learner = keras.Model(network.inputs, network.outputs)
+    learner.compile(
+        keras.optimizers.AdamW(keras.optimizers.schedules.CosineDecay(2e-3, steps), weight_decay=0.5),
+        keras.losses.SparseCategoricalCrossentropy(from_logits=True),
+        steps_per_execution=50,
+    )
+    learner.fit(data, drawn.target(examples.labels), batch_size=_BATCH, shuffle=False, verbose=0)
+    return network

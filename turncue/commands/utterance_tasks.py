@@ -1,0 +1,59 @@
+"""What `train`, `export` and `evaluate` do for a task that is scored once an utterance."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from edge import model_file
+from edge.utterances.card import UtteranceCard
+from edge.utterances.model import UtteranceModel
+from export.utterances import to_tflite
+from firmware_protocol.errors import InputError
+from recordings.recording import Hints
+from training.run import check_destination
+from training.utterances import run as runs
+from training.utterances.corpus import UtteranceCorpus
+from training.utterances.evaluation import evaluate
+from training.utterances.recipes.recipe import Request
+from training.utterances.report import evaluation_page
+from training.utterances.train import train
+
+from .reporting import report
+
+
+def train_utterances(
+    request: Request,
+    recipe: str | None,
+    manifest: Path,
+    hints: Hints,
+    output: Path,
+    signed: Callable[[UtteranceCard], UtteranceCard],
+) -> None:
+    corpus = UtteranceCorpus.read(manifest, hints)
+    check_destination(output)
+    run = train(corpus, request, recipe)
+    runs.save(run._replace(card=signed(run.card)), output)
+    score, signals = run.card.quality["macro_f1"], "simulated" if run.card.training.simulated else "real"
+    print(f"{output}: macro-F1 {score:.3f} on the validation wearers ({signals} signals).")
+
+
+def export_utterances(folder: Path, output: Path) -> None:
+    run = runs.load(folder)
+    try:
+        content = to_tflite(*run._replace(card=replace(run.card, name=output.stem)))
+    except InputError as error:
+        raise InputError(f"{folder}: {error}") from error
+    model_file.write(output, content)
+    quality = model_file.read_card(output).quality
+    print(
+        f"{output}: {len(content) / 1000:.0f} kB ({run.conversion}). Macro-F1 on the validation wearers: "
+        f"{quality['exported_macro_f1']:.3f} as exported, {quality['float_macro_f1']:.3f} as trained."
+    )
+
+
+def evaluate_utterances(
+    path: Path, card: UtteranceCard, manifest: Path, hints: Hints, html: Path | None, as_json: bool
+) -> None:
+    model = UtteranceModel(path, card)
+    report(lambda: evaluate(model, UtteranceCorpus.read(manifest, hints)), evaluation_page, html, as_json)
