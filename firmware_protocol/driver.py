@@ -12,6 +12,8 @@ from .signals import Floats, Ints, Signal
 
 # A link's number, bytes read from it, and the hub's time at that moment.
 Chunk = tuple[int, bytes, float]
+# Nordic's pipe for bytes over BLE.
+UART_SERVICE = "6e400001-b5a3-f393-e0a9-e50e24dcca9e"
 
 
 class BadgeSettings(NamedTuple):
@@ -44,6 +46,7 @@ class Gatt(NamedTuple):
 
     service: str
     characteristics: tuple[Characteristic, ...]
+    names: tuple[str, ...] = ()  # how the names that such devices advertise begin
 
 
 class Described(NamedTuple):

@@ -1,4 +1,4 @@
-"""Virtual badges on pseudo-terminals, one for each wearer.
+"""Virtual badges on pseudo-terminals or a private BlueZ, one for each wearer.
 
 with VirtualBadges(recordings) as badges:
     badges.write_config(path, models)
@@ -11,25 +11,27 @@ import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from firmware_protocol import frames
+from firmware_protocol.drivers import DRIVERS
 from firmware_protocol.errors import InputError
 from recordings.recording import Recording, Stream
 
 from . import cast, hub_config
 from .conversation import generate, random_source
-from .firmware import FIRMWARES, Cursor, Firmware
+from .firmware import Cursor, Firmware
+from .firmwares import FIRMWARES
 from .hub_config import Table
 from .ports import LOOK_EVERY_S, STALL_AFTER_S, Port, Ports
+
+if TYPE_CHECKING:
+    from .radios import Radio, Radios
 
 BURST_EVERY_S = 0.1
 PHASES = 20  # badges that share a phase share a wake-up
 REBOOT_PAUSE_S = 1.5
-SETTLE_S = 0.3  # pyserial throws away what arrives while it opens a port
 START_ANYWAY_AFTER_S = 2.0
 MAX_DRIFT_PPM = 100_000
 
@@ -47,15 +49,14 @@ class _Take:
 
 @dataclass
 class _Link:
-    port: Port
+    port: "Port | Radio"
     badges: list[Firmware] = field(default_factory=list)
-    unfinished: bytes = b""
-    greeted: bool = False
 
 
 @dataclass
 class _Player:
     firmware: Firmware
+    phase: float  # of its bursts
     settings: Table | None = None
     takes: deque[_Take] = field(default_factory=deque)
     played: bool = False
@@ -76,25 +77,30 @@ class VirtualBadges:
         drift_ppm: float = 0.0,
         seed: int = 0,
         int16: bool = False,
+        ble: bool = False,
+        mtu: int = 247,
+        spread: bool = False,
     ) -> None:
-        _check_options(driver, per_port, speed, drift_ppm)
-        self._lines, self._per_port, self._speed = driver == "lines", per_port, speed
-        recordings = cast.playable(recordings, kinds)
+        _check_options(driver, ble, per_port, speed, drift_ppm)
+        self._per_port, self._speed = per_port, speed
+        recordings = cast.playable(list(map(FIRMWARES[driver].equip, recordings)), kinds)
         if badges is not None:
             recordings = cast.recast(recordings, badges)
         self.groups = cast.groups_of(recordings)
         self.wearers = list(self.groups)
         self._players = []
-        for number in range(len(self.wearers)):
+        in_step = self.wearers if spread else list(self.groups.values())
+        places = {name: place for place, name in enumerate(dict.fromkeys(in_step))}
+        for number, name in enumerate(in_step):
             rng = random_source(seed, number)
             firmware = FIRMWARES[driver](number + 1, drift_ppm * rng.uniform(-1, 1), rng, int16)
-            self._players.append(_Player(firmware))
+            self._players.append(_Player(firmware, places[name] * PHASES // len(places) / PHASES))
         self.drifts_ppm = {w: p.firmware.drift_ppm for w, p in zip(self.wearers, self._players, strict=True)}
         self._opening = [take for take in self._plan(recordings) if self._is_next(take)]
         for take in self._opening:
             take.cue()
-        self._ports = Ports(math.ceil(len(self._players) / per_port))
-        self._links = [_Link(port) for port in self._ports.all]
+        self.ports = _make_ports(math.ceil(len(self._players) / per_port), driver, ble, mtu)
+        self._links = [_Link(port) for port in self.ports.all]
         self._link_of = {link.port: link for link in self._links}
         for number, player in enumerate(self._players):
             player.firmware.boot(player.takes[0].streams[number])
@@ -121,14 +127,14 @@ class VirtualBadges:
         self.close()
 
     def close(self) -> None:
-        self._ports.close()
+        self.ports.close()
 
     def tables(self) -> list[Table]:
         """The `[[badge]]` tables of a hub's configuration."""
         tables = []
         for number, (wearer, player) in enumerate(zip(self.wearers, self._players, strict=True)):
-            serial = self._links[number // self._per_port].port.path
-            table: Table = {"wearer": wearer, "group": self.groups[wearer], "serial": serial}
+            address = self._links[number // self._per_port].port.settings
+            table: Table = {"wearer": wearer, "group": self.groups[wearer], **address}
             if self._per_port > 1:
                 table["id"] = player.firmware.badge_id
             tables.append(table | (player.settings or {}))
@@ -166,13 +172,12 @@ class VirtualBadges:
                 streams[numbers[stream.wearer]].append(stream)
             takes.append(_Take(streams))
             for number, own in streams.items():
-                if self._lines:
-                    own[:] = [min(own, key=lambda stream: stream.signal.kind != "accel")]
                 player, place = self._players[number], f"{recording.name}, wearer {self.wearers[number]}"
+                own[:] = player.firmware.carried(own)
                 settings = player.firmware.settings(place, own)
                 if player.settings not in (None, settings):
                     raise InputError(
-                        f"{place}: the signal differs from their earlier recording's, and lines of text "
+                        f"{place}: the signal differs from their earlier recording's, and this device "
                         "cannot say so. Use the native driver."
                     )
                 player.settings = settings
@@ -199,21 +204,15 @@ class VirtualBadges:
                 return
 
     def _hub_listens(self, link: _Link, now_s: float) -> bool:
-        if link.port.opened_s is None:
-            link.greeted = False
+        if (opened_s := link.port.opened_s) is None:
+            link.badges[0].hung_up()
             return False
-        return now_s - link.port.opened_s >= SETTLE_S if self._lines else link.greeted
+        return link.badges[0].listening(now_s - opened_s)
 
     def _serve(self, timeout_s: float) -> None:
-        for port, data in self._ports.wait(timeout_s):
-            link = self._link_of[port]
-            pieces, link.unfinished = frames.split(link.unfinished, data)
-            for piece in filter(None, pieces):
-                with suppress(frames.BadFrameError):
-                    frame = frames.unseal(piece)
-                    link.greeted |= frames.HEADER.unpack_from(frame)[1] == frames.FrameType.HELLO
-                    for badge in link.badges:
-                        port.send(badge.answer(frame, self._now_s()))
+        for port, data in self.ports.wait(timeout_s):
+            for badge in self._link_of[port].badges:
+                port.send(badge.hear(data, self._now_s()))
 
     def _start(self, take: _Take, now_s: float) -> None:
         first_s = min(cursor.next_s for cursors in take.cursors.values() for cursor in cursors)
@@ -226,7 +225,7 @@ class VirtualBadges:
             self._schedule(number, now_s)
 
     def _schedule(self, number: int, now_s: float) -> None:
-        phase = number * PHASES // len(self._players) / PHASES
+        phase = self._players[number].phase
         bursts = math.floor(now_s / BURST_EVERY_S - phase + 1e-6) + 1
         heapq.heappush(self._bursts, ((bursts + phase) * BURST_EVERY_S, number))
 
@@ -257,10 +256,20 @@ class VirtualBadges:
             self.finished.set()
 
 
-def _check_options(driver: str, per_port: int, speed: float, drift_ppm: float) -> None:
+def _make_ports(count: int, driver: str, ble: bool, mtu: int) -> "Ports | Radios":
+    if not ble and DRIVERS[driver].transport != "ble":
+        return Ports(count)
+    from .radios import Radios
+
+    return Radios(count, FIRMWARES[driver].profile, mtu)
+
+
+def _check_options(driver: str, ble: bool, per_port: int, speed: float, drift_ppm: float) -> None:
     if driver not in FIRMWARES:
-        raise InputError(f'The simulator has no driver "{driver}". Choose {" or ".join(FIRMWARES)}.')
-    if per_port < 1 or (driver == "lines" and per_port > 1):
+        raise InputError(f'The simulator has no driver "{driver}". Choose one of {", ".join(FIRMWARES)}.')
+    if ble and DRIVERS[driver].transport == "serial":
+        raise InputError(f"A {driver} device has no BLE link. Leave that option out.")
+    if per_port < 1 or (driver != "native" and per_port > 1):
         raise InputError(f"A port cannot carry {per_port} {driver} badges. Put one on each.")
     if not 0 < speed <= 10_000:
         raise InputError(f"The speed cannot be {speed}. Give one above 0 and up to 10000; 1 is real time.")

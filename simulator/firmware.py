@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -10,15 +11,17 @@ from firmware_protocol.badge import Badge
 from firmware_protocol.errors import InputError
 from firmware_protocol.frames import TICKS_PER_S, WRAP, Description, WireStream
 from firmware_protocol.signals import Floats
-from recordings.recording import Block, Stream
+from recordings.recording import Block, Recording, Stream
 
 from .chest import COUNTS_PER_G
+from .gatt import UART, Profile
 from .hub_config import Table
 
 BATTERY_EVERY_S = 10.0
 BATTERY_LIFE_S = 10 * 3600.0
 # A badge that was held up catches up in pieces of this much signal.
 MAX_BURST_S = 2.0
+SETTLE_S = 0.3  # pyserial throws away what arrives while it opens a port
 
 _U8, _INT16, _, _FLOAT32 = frames.ENCODINGS
 
@@ -62,12 +65,23 @@ class Cursor:
 class Firmware:
     """`now_s` is the simulation's time. The badge's own clock runs `drift_ppm` faster."""
 
+    profile: Profile = UART  # what it offers over BLE
+
     def __init__(self, badge_id: int, drift_ppm: float, rng: np.random.Generator, int16: bool) -> None:
         self.badge_id, self.drift_ppm = badge_id, drift_ppm
         self._rng, self._int16 = rng, int16
         self._pace = 1 + drift_ppm * 1e-6
         self._cursors: list[Cursor] = []
         self._zero_s = 0.0  # on the badge's clock, when the recording's timeline is at 0
+
+    @classmethod
+    def equip(cls, recording: Recording) -> Recording:
+        """With a test pattern for each of its sensors that a generated wearer has no stream for."""
+        return recording
+
+    def carried(self, streams: Sequence[Stream]) -> list[Stream]:
+        """Those of a wearer's streams that it sends."""
+        return list(streams)
 
     def settings(self, place: str, streams: Sequence[Stream]) -> Table:
         """What the hub must be told of these streams. Raises InputError if they cannot be sent."""
@@ -77,8 +91,16 @@ class Firmware:
         """Start afresh, and give the bytes that say so."""
         return b""
 
-    def answer(self, frame: bytes, now_s: float) -> bytes:
+    def hear(self, data: bytes, now_s: float) -> bytes:
+        """The reply to what the hub wrote."""
         return b""
+
+    def listening(self, open_for_s: float) -> bool:
+        """Whether the hub that has opened its link is ready for samples."""
+        return open_for_s >= SETTLE_S
+
+    def hung_up(self) -> None:
+        """No hub has its link open."""
 
     def play(self, cursors: list[Cursor], now_s: float, position_s: float) -> None:
         self._cursors, self._zero_s = cursors, now_s * self._pace - position_s
@@ -104,6 +126,8 @@ class Firmware:
 
 class NativeFirmware(Firmware):
     _badge: Badge | None = None
+    _unfinished = b""
+    _greeted = False
 
     def settings(self, place: str, streams: Sequence[Stream]) -> Table:
         widest = frames.MAX_VALUE_BYTES // _FLOAT32.itemsize
@@ -123,9 +147,22 @@ class NativeFirmware(Firmware):
         self._charge, self._battery_due_s = self._rng.uniform(0.6, 1), 0.0
         return self._badge.describe()
 
-    def answer(self, frame: bytes, now_s: float) -> bytes:
+    def hear(self, data: bytes, now_s: float) -> bytes:
         assert self._badge
-        return self._badge.answer(frame, self._ticks(now_s * self._pace))
+        reply = b""
+        pieces, self._unfinished = frames.split(self._unfinished, data)
+        for piece in filter(None, pieces):
+            with suppress(frames.BadFrameError):
+                frame = frames.unseal(piece)
+                self._greeted |= frames.HEADER.unpack_from(frame)[1] == frames.FrameType.HELLO
+                reply += self._badge.answer(frame, self._ticks(now_s * self._pace))
+        return reply
+
+    def listening(self, open_for_s: float) -> bool:
+        return self._greeted
+
+    def hung_up(self) -> None:
+        self._greeted = False
 
     def burst(self, now_s: float) -> bytes:
         assert self._badge
@@ -152,6 +189,9 @@ class NativeFirmware(Firmware):
 
 
 class LinesFirmware(Firmware):
+    def carried(self, streams: Sequence[Stream]) -> list[Stream]:
+        return [min(streams, key=lambda stream: stream.signal.kind != "accel")]
+
     def settings(self, place: str, streams: Sequence[Stream]) -> Table:
         (stream,) = streams
         signal = stream.signal
@@ -171,6 +211,3 @@ class LinesFirmware(Firmware):
         samples, channels = run[2].shape
         line = b",".join([b"%.9g"] * channels) + b"\r\n"  # nine digits give a float32 back exactly
         return line * samples % tuple(run[2].ravel().tolist())
-
-
-FIRMWARES: dict[str, type[Firmware]] = {"native": NativeFirmware, "lines": LinesFirmware}

@@ -8,7 +8,7 @@ from zlib import crc32
 
 from firmware_protocol.errors import InputError
 
-Table = dict[str, str | int | float | bool | list[str]]
+Table = dict[str, str | int | float | bool | list[str] | list[int]]
 
 _MAX_BYTES = 1 << 24
 

@@ -10,6 +10,8 @@ from contextlib import suppress
 
 from firmware_protocol.errors import InputError
 
+from .hub_config import Table
+
 # A hub that takes nothing for this long is not reading. Until then badges wait for it and lose nothing.
 STALL_AFTER_S = 5.0
 MAX_BACKLOG_BYTES = 1 << 16
@@ -28,6 +30,10 @@ class Port:
         self.opened_s: float | None = None
         self._backlog = bytearray()
         self._moved_s = 0.0
+
+    @property
+    def settings(self) -> Table:
+        return {"serial": self.path}
 
     @property
     def busy(self) -> bool:
@@ -120,6 +126,8 @@ class Ports:
         for fd, events in self._epoll.poll(min(max(timeout_s, 0), LOOK_EVERY_S)):
             port = self._by_fd[fd]
             if events & select.EPOLLHUP:
+                if farewell := port.read():
+                    yield port, farewell
                 port.hang_up()
                 self._epoll.unregister(fd)
                 self._unopened.register(fd, 0)

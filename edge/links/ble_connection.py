@@ -13,7 +13,7 @@ from bleak import BleakClient
 from bleak.backends.characteristic import BleakGATTCharacteristic
 from bleak.backends.device import BLEDevice
 
-from firmware_protocol.driver import Gatt
+from firmware_protocol.driver import UART_SERVICE, Gatt
 from firmware_protocol.drivers import DRIVERS
 
 from ..config import BadgeConfig
@@ -21,7 +21,6 @@ from . import bluez
 
 log = logging.getLogger(__name__)
 
-UART_SERVICE = "6e400001-b5a3-f393-e0a9-e50e24dcca9e"
 CONNECT_TIMEOUT_S = 20.0
 # BlueZ can go on calling a dead link connected. This leaves a driver time to start its device again first.
 SILENCE_S = 10.0

@@ -12,6 +12,7 @@ GATT = Gatt(
         Characteristic("e95dca4b-251d-470a-a062-fa1922dfa9a8"),
         Characteristic("e95dfb24-251d-470a-a062-fa1922dfa9a8", subscribe=False),
     ),
+    names=("BBC micro:bit",),
 )
 DATA, PERIOD = b"\0", b"\1"
 RATES_HZ = [1000 / period_ms for period_ms in (640, 160, 80, 20, 10, 5, 2, 1)]

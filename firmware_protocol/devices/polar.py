@@ -22,6 +22,7 @@ GATT = Gatt(
         Characteristic("fb005c82-02e7-f387-1cad-8acd2d8df0c8"),
         BATTERY_LEVEL,
     ),
+    names=("Polar H10", "Polar Sense"),
 )
 CONTROL, DATA, BATTERY = b"\0", b"\1", b"\2"
 LIST, START, STOP = 1, 2, 3

@@ -279,7 +279,7 @@ def test_a_config_that_someone_wrote_or_edited_is_kept(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"driver": "morse"}, "native or lines"),
+        ({"driver": "morse"}, "one of native, lines, polar"),
         ({"driver": "lines", "per_port": 2}, "one on each"),
         ({"speed": 0}, "speed"),
         ({"drift_ppm": float("nan")}, "drift"),

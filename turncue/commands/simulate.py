@@ -23,7 +23,9 @@ def simulate(
     ] = None,
     broker: Broker = None,
     seed: Seed = 0,
-    driver: Annotated[str, typer.Option(help="The protocol that the badges speak.")] = "native",
+    driver: Annotated[str, typer.Option(help="The protocol or device to play.")] = "native",
+    ble: Annotated[bool, typer.Option("--ble", help="Play native or lines badges over BLE.")] = False,
+    spread: Annotated[bool, typer.Option("--spread", help="A group's badges do not send in step.")] = False,
     per_port: Annotated[int, typer.Option(metavar="N", min=1, help="Badges behind each concentrator.")] = 1,
     send: Annotated[
         list[str] | None, typer.Option(metavar="K", help="Send only this kind of stream.")
@@ -60,6 +62,7 @@ def simulate(
         load_model(name)
     stop = stop_on_signals()
     options: dict[str, Any] = {"driver": driver, "per_port": per_port, "kinds": send}
+    options |= {"ble": ble, "spread": spread}
     if inputs:
         recordings = [one for path in inputs for one in open_input(path, hints(rate, unit, kind, columns))]
         fleet = VirtualBadges(recordings, badges=badges, seed=seed, **options)

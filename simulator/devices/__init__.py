@@ -1,0 +1,1 @@
+"""Other makers' devices, as the simulator plays them."""

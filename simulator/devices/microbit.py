@@ -1,0 +1,27 @@
+"""A micro:bit whose program has started the accelerometer service."""
+
+from typing import ClassVar
+
+from firmware_protocol.devices import microbit as wire
+from firmware_protocol.signals import Floats
+
+from ..gatt import Profile, notification
+from .wearable import Wearable, signed_bytes
+
+
+class Microbit(Wearable):
+    driver = "microbit"
+    senses: ClassVar = {"accel": "g"}
+    profile = Profile.of("BBC micro:bit [virtual]", wire.GATT, ["notify"], ["read", "write"])
+
+    def hear(self, data: bytes, now_s: float) -> bytes:
+        if data[:1] != wire.PERIOD:
+            return b""
+        if len(data) == 3:
+            self.rates_hz = {"accel": 1000 / max(int.from_bytes(data[1:], "little"), 1)}
+            return b""
+        return notification(wire.PERIOD + round(1000 / self.rates_hz.get("accel", 50)).to_bytes(2, "little"))
+
+    def _sense(self, name: str, first: int, clock_s: Floats) -> bytes:
+        samples = signed_bytes(self._read("accel", clock_s, 3) * 1000, 2)
+        return b"".join(notification(wire.DATA + sample.tobytes()) for sample in samples)
