@@ -116,8 +116,6 @@ def main() -> None:
                 short, long = folder / "manifest.csv", folder / "long.csv"
             else:
                 in_child(write_mcap, short := folder / "short", badges, seconds)
-                size_mb = sum(path.stat().st_size for path in short.iterdir()) / 1e6
-                print(f"{name:5} {size_mb / badges / (seconds / 3600):.1f} MB on disk a badge-hour")
                 long = folder / "long"
             peak_mb = measure(name, short, seconds)
             if times > 1:

@@ -127,12 +127,18 @@ class _InferredVoice:
             if event.task == "speaking" and event.model not in (VOICE_CHANNEL, MICROPHONE)
         )
         self._latest |= {event.wearer: event for event in decisions}
-        for arrival in arrivals:
-            yield arrival
-            if isinstance(arrival, Opened):
-                self._open(arrival)
-            else:
-                yield from self._follow(arrival, decisions)
+        for _, together in groupby(arrivals, type):
+            passage = list(together)
+            followers: list[Opened | Stamped] = []
+            for arrival in passage:
+                if isinstance(arrival, Opened):
+                    self._open(arrival)
+                else:
+                    followers += self._follow(arrival, decisions)
+            # A replay scores all that precedes an opening first, so none may part packets that came together.
+            yield from (one for one in followers if isinstance(one, Opened))
+            yield from passage
+            yield from (one for one in followers if isinstance(one, Stamped))
 
     def _open(self, opened: Opened) -> None:
         if opened.stream == self._read.get(opened.wearer, opened).stream:

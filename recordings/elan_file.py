@@ -1,5 +1,6 @@
 """Labels as an ELAN file."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,6 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from recordings.recording import Label
+
+log = logging.getLogger(__name__)
 
 # ELAN drops this comment when it saves, so a file that someone has worked on is never replaced.
 OPENING = '<?xml version="1.0" encoding="UTF-8"?>\n<!-- Written by turncue convert. -->\n'
@@ -26,8 +29,10 @@ def elan_text(labels: Iterable[Label], video_start_s: float = 0.0, video: Path |
     # Annotations on one tier may not overlap, so one that would goes on a further tier.
     lane_ends_ms: dict[tuple[str, str], list[int]] = defaultdict(list)
     names: dict[tuple[str, str, int], str] = {}
+    early = 0
     for tier, start_s, end_s, text, wearer in sorted(labels):
         if end_s < video_start_s:
+            early += 1
             continue
         start_ms = max(round((start_s - video_start_s) * 1000), 0)
         end_ms = max(round((end_s - video_start_s) * 1000), start_ms + 1)
@@ -41,6 +46,8 @@ def elan_text(labels: Iterable[Label], video_start_s: float = 0.0, video: Path |
             names[tier, wearer, lane] = name
             document.add_tier(name, part=_xml(wearer) or None)
         document.add_annotation(names[tier, wearer, lane], start_ms, end_ms, _xml(text))
+    if early:
+        log.warning("%d annotations end before --video-start (%g s), and are left out.", early, video_start_s)
     with TemporaryDirectory() as folder:  # the library writes only to a path
         path = Path(folder, "events.eaf")
         document.to_file(str(path))

@@ -53,6 +53,18 @@ def test_replay_gives_the_live_events_again(recorded, step_s):
     assert told(again) == told(recorded.events) == told(turncue.recorded_events(recording))
 
 
+def test_no_opening_parts_samples_that_arrived_together(record, tmp_path):
+    record(tmp_path, ("anna", "bob"), seconds=8)
+    scored_until_s = newest_s = 0
+    for arrival in (one for step in open_one(tmp_path).recorded.steps(100) for one in step.arrivals):
+        if isinstance(arrival, Opened):
+            scored_until_s = newest_s
+        else:
+            assert arrival.arrival_s.min() >= scored_until_s
+            newest_s = max(newest_s, arrival.arrival_s.max())
+    assert scored_until_s > 0
+
+
 def test_a_reboot_is_a_gap_and_still_replays_exactly(record, tmp_path):
     def reboot(ticks):
         for tick in ticks:
