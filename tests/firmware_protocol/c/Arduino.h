@@ -1,0 +1,22 @@
+// As much of Arduino as the example sketch uses.
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+enum { LOW, HIGH, INPUT_PULLUP, A0 = 14, A1, A2 };
+
+struct SerialPort {
+    void begin(unsigned long baud);
+    int available();
+    int read();
+    size_t write(const uint8_t *bytes, size_t count);
+};
+extern SerialPort Serial;
+
+unsigned long micros();
+void pinMode(uint8_t pin, uint8_t mode);
+int analogRead(uint8_t pin);
+int digitalRead(uint8_t pin);
+
+void setup();
+void loop();
