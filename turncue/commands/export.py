@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -7,25 +8,47 @@ import typer
 def export(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A folder from `turncue train`.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL.tflite")],
+    onnx: Annotated[bool, typer.Option("--onnx", help="Also write MODEL.onnx.")] = False,
+    c: Annotated[bool, typer.Option("--c", help="Also write MODEL.c and MODEL.h, for a badge.")] = False,
 ) -> None:
     """Quantise a run to int8, check it, and write it with its card."""
+    from msgspec import DecodeError, json
     from msgspec.structs import replace
 
     from edge import model_file
+    from edge.card import Card
+    from export import c_source, targets
     from export.int8 import to_int8
     from firmware_protocol.errors import InputError
     from training import run as runs
+    from training.utterances.run import is_utterance_run
 
     if output.exists() and not model_file.is_model(str(output)):
         raise InputError(f"{output}: it exists, and is not a model. Choose another name.")
+    targets.check_destinations(output, onnx=onnx, c=c)
+    if is_utterance_run(run):
+        from .utterance_tasks import export_utterances
+
+        if onnx or c:
+            raise InputError(f"{run}: --onnx and --c are for `speaking` and `intention`. Leave them out.")
+        export_utterances(run, output)
+        return
+    if c:
+        with suppress(DecodeError):  # loading the run says what is wrong with its card
+            c_source.check_fits(json.decode(runs.card_text(run), type=Card), run)
     network, card, calibration, validation, target = runs.load(run)
     try:
         content = to_int8(network, replace(card, name=output.stem), calibration, validation, target)
+        others = targets.beside(output, content, validation, onnx=onnx, c=c)
     except InputError as error:
         raise InputError(f"{run}: {error}") from error
     model_file.write(output, content)
+    for other in others:
+        model_file.write(other.path, other.content)
     quality = model_file.read(output)[1].quality
     print(
         f"{output}: {len(content) / 1000:.0f} kB. AUC on the validation wearers: "
         f"{quality['int8_auc']:.3f} in int8, {quality['float_auc']:.3f} in float."
     )
+    for other in others:
+        print(f"{other.path}: {other.report}")

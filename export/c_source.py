@@ -1,0 +1,147 @@
+"""An accelerometer model and its front end as C99, from the templates beside this file."""
+
+import json
+import re
+import textwrap
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from string import Template
+from typing import NamedTuple
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.tools import flatbuffer_utils
+
+from edge.card import Card
+from edge.front_ends import FRONT_ENDS, motion, waveform
+from edge.model import Model
+from edge.resampling import millihertz
+from firmware_protocol.errors import InputError
+
+from .agreement import output_quantiser
+
+_TEMPLATES = Path(__file__).parent / "c_templates"
+_OPENING = b"/* Written by `turncue export`"
+_COUNTER_BYTES = 12  # in the front end's state
+_LONGEST_NAME = 40  # C99 tells identifiers apart by 63 letters
+
+# For each front end that has a template: the constants that it takes from the Python one.
+_CONSTANTS: dict[str, Callable[[], dict[str, str]]] = {
+    "motion": lambda: {
+        "power_floor": _float(motion.POWER_FLOOR_G2),
+        "vertical_floor": _float(motion._VERTICAL_FLOOR_G),
+        "basis": _listed("{" + ", ".join(map(_float, row)) + "}" for row in motion.BASIS),
+    },
+    "standardised": lambda: {"widest_z": _float(waveform._WIDEST_Z), "flat": _float(waveform._FLAT)},
+}
+
+
+class CSource(NamedTuple):
+    source: str
+    header: str
+    state_bytes: int
+
+
+def check_fits(card: Card, place: Path | str) -> None:
+    spec, *others = card.inputs
+    is_acceleration = (spec.kind, spec.unit, spec.channels) == ("accel", "g", 3)
+    if others or not is_acceleration or spec.front_end not in _CONSTANTS or spec.rate_hz * card.hop_s < 1:
+        reads = " and ".join(
+            f"{spec.kind} in {spec.unit}" if spec.unit else spec.kind for spec in card.inputs
+        )
+        raise InputError(
+            f"{place}: --c is for models that read only acceleration in g, and this one reads {reads}. "
+            "Leave --c out, or train with --recipe motion or --recipe paper."
+        )
+
+
+def is_export(content: bytes) -> bool:
+    return content.startswith(_OPENING)
+
+
+def identifier(name: str) -> str:
+    """It is only ever a prefix, so it may be a keyword."""
+    words = "_".join(re.findall("[a-z0-9]+", name.lower()))[:_LONGEST_NAME].strip("_")
+    return words if words[:1].isalpha() else f"model_{words}".strip("_")
+
+
+def to_c(model: Model, arena_bytes: int | None) -> CSource:
+    """`arena_bytes` is None where it could not be measured."""
+    card = model.card
+    check_fits(card, card.name)
+    (spec,), (quantiser,), output = card.inputs, model.quantisers, output_quantiser(model)
+    front_end = FRONT_ENDS[spec.front_end](spec, card.hop_s, np.zeros(1, int))
+    name, ops = identifier(card.name), _ops(model.content)
+    floats = {
+        "input_scale": quantiser.scale,
+        "output_scale": output.scale,
+        "slope": card.calibration.slope,
+        "intercept": card.calibration.intercept,
+        "on": card.thresholds.on,
+        "off": card.thresholds.off,
+        "hold_off_s": card.thresholds.hold_off_s,
+    }
+    values: dict[str, object] = {
+        "name": name,
+        "NAME": name.upper(),
+        "about": _about(card),
+        "rate_mhz": millihertz(spec.rate_hz),
+        "hop_mhz": millihertz(1 / card.hop_s),
+        "span": front_end.span,
+        "frames": spec.frames,
+        "features": front_end.features,
+        "full_after": max(round(spec.window_s * spec.rate_hz), 1),
+        "holds_first": int(front_end.holds_first),
+        "input_zero_point": quantiser.zero_point,
+        "output_zero_point": output.zero_point,
+        "arena": f"#define {name.upper()}_ARENA_BYTES {arena_bytes}UL"
+        if arena_bytes
+        else "/* The arena was not measured, since tflite-micro was not installed. */",
+        "op_count": len(ops),
+        "add_ops": " ".join(f"\\\n    (resolver).Add{op}();" for op in ops),
+        "model_bytes": len(model.content),
+        "model": _listed(map(str, model.content)),
+        **{key: _float(value) for key, value in floats.items()},
+        **_CONSTANTS[spec.front_end](),
+    }
+    values["header"] = header = _filled("model.h", values)
+    values["front_end"] = _filled(f"{spec.front_end}.c", values)
+    window_bytes = -(-spec.frames * front_end.features // 4) * 4
+    state_bytes = front_end.span * spec.channels * 4 + _COUNTER_BYTES + window_bytes
+    return CSource(_filled("model.c", values), header, state_bytes)
+
+
+def _filled(template: str, values: dict[str, object]) -> str:
+    return Template((_TEMPLATES / f"{template}.in").read_text(encoding="ascii")).substitute(values)
+
+
+def _about(card: Card) -> str:
+    """JSON keeps each value on its line. With no star it cannot end the comment, and ?? starts trigraphs."""
+    facts = {
+        "name": card.name,
+        "task": card.task,
+        "trained on generated signals": card.training.simulated,
+        "credit": card.training.credit,
+        "licence": card.licence,
+        "sha256": card.sha256,
+    }
+    quoted = {
+        key: json.dumps(value).replace("*", r"\x2a").replace("?", r"\x3f") for key, value in facts.items()
+    }
+    return "\n".join(f" * {key}: {text}" for key, text in quoted.items())
+
+
+def _ops(content: bytes) -> list[str]:
+    """As tflite-micro's resolver spells them: CONV_2D is Conv2D."""
+    names = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+    codes = schema.ModelT.InitFromPackedBuf(content, 0).operatorCodes
+    used = {names[flatbuffer_utils.get_builtin_code_from_operator_code(code)] for code in codes}
+    return sorted(name.title().replace("_", "") for name in used)
+
+
+def _float(value: float) -> str:
+    return f"{np.float32(value)!s}f"
+
+
+def _listed(items: Iterable[str]) -> str:
+    return textwrap.fill(", ".join(items), 110, initial_indent="    ", subsequent_indent="    ")

@@ -1,0 +1,68 @@
+import msgspec
+import numpy as np
+import pytest
+
+from edge.model import Model
+from export import agreement, int8
+from firmware_protocol.errors import InputError
+from training import run as runs
+from turncue.commands.export import export
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    from training.networks import branched, keras
+
+    keras.utils.set_random_seed(0)
+    card, folder = Model.load("speaking-demo").card, tmp_path_factory.mktemp("run")
+    network = branched(card, head_width=8)
+    windows = np.random.default_rng(0).uniform(-1, 1, (200, 23, 15)).astype("f4")
+    scores = np.asarray(network([windows]))[:, 0]
+    clear = np.r_[scores.argsort()[:50], scores.argsort()[-50:]]
+    runs.save(runs.Run(network, card, [windows], [windows[clear]], np.arange(100) // 50), folder)
+    return folder
+
+
+@pytest.fixture
+def converted_already(monkeypatch):
+    monkeypatch.setattr(int8, "to_int8", lambda *_: Model.load("speaking-demo").content)
+
+
+def test_all_four_files_land_together_and_replace_an_earlier_export(run, tmp_path, capsys, request):
+    export(run, tmp_path / "new" / "my badge.tflite", onnx=True, c=True)
+    files = sorted((tmp_path / "new").iterdir())
+    assert [file.name for file in files] == [f"my badge.{end}" for end in ("c", "h", "onnx", "tflite")]
+    assert Model.load(files[3]).card.sha256 in files[1].read_text()
+    assert "my_badge_push" in files[0].read_text()
+    assert f"{files[3].stat().st_size} bytes of flash" in capsys.readouterr().out
+    before = [file.read_bytes() for file in files]
+    request.getfixturevalue("converted_already")
+    export(run, files[3], onnx=True, c=True)
+    assert all(file.read_bytes() != old for file, old in zip(files, before, strict=True))
+
+
+def test_nothing_is_written_when_a_check_fails(run, tmp_path, monkeypatch, converted_already):
+    monkeypatch.setattr(agreement, "MOST_STEPS", -1)
+    with pytest.raises(InputError, match="Nothing was written"):
+        export(run, tmp_path / "m.tflite", onnx=True, c=True)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["main.c", "main.h", "main.onnx"])
+@pytest.mark.parametrize("content", [b"int main(void) {}", b"\x08\x08\x12\x07pytorch", b""])
+def test_a_users_own_file_is_never_replaced(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=f"{name}: it exists, and is not an earlier export"):
+        export(tmp_path / "run", tmp_path / "main.tflite", onnx=True, c=True)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [content]
+
+
+def test_the_model_cannot_take_another_outputs_name(tmp_path):
+    with pytest.raises(InputError, match="two files would have this name"):
+        export(tmp_path / "run", tmp_path / "m.ONNX", onnx=True)
+
+
+def test_c_is_refused_from_the_card_alone(tmp_path):
+    (tmp_path / "card.json").write_bytes(msgspec.json.encode(Model.load("intention-timing").card))
+    with pytest.raises(InputError, match="--c is for models that read only acceleration"):
+        export(tmp_path, tmp_path / "m.tflite", c=True)
