@@ -10,6 +10,7 @@ import typer
 from firmware_protocol.errors import InputError
 
 from .commands import (
+    conform,
     convert,
     demo,
     enrol,
@@ -20,14 +21,26 @@ from .commands import (
     plot,
     replay,
     run,
+    scan,
     simulate,
+    sniff,
     study,
     train,
+    tune,
 )
 from .terminal import printable
 
 BAD_INPUT = 2
-_TRAINING_LIBRARIES = {"tensorflow", "keras", "sklearn", "scipy", "matplotlib"}
+_TRAINING_LIBRARIES = {
+    "tensorflow",
+    "keras",
+    "sklearn",
+    "scipy",
+    "matplotlib",
+    "onnx",
+    "onnxruntime",
+    "tf2onnx",
+}
 
 app = typer.Typer(
     help="Who is speaking, and who is about to, from the badges that people wear.",
@@ -39,6 +52,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     run.run,
+    scan.scan,
     simulate.simulate,
     replay.replay,
     inspect.inspect,
@@ -49,6 +63,9 @@ for command in (
     train.train,
     export.export,
     evaluate.evaluate,
+    sniff.sniff,
+    conform.conform,
+    tune.tune,
 ):
     app.command()(command)
 app.add_typer(study.study, name="study")

@@ -1,0 +1,79 @@
+"""What `sniff` and `conform` share: a monitor on one badge's link."""
+
+import logging
+import re
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from firmware_protocol.errors import InputError
+
+if TYPE_CHECKING:
+    from edge.config import BadgeConfig
+    from firmware_protocol.monitor import Monitor, Seen
+
+Port = Annotated[str, typer.Argument(metavar="PORT", help="Such as /dev/ttyACM0, or a BLE address.")]
+Baud = Annotated[int, typer.Option(min=50, max=20_000_000, metavar="N")]
+SimulatorBus = Annotated[
+    str | None, typer.Option(metavar="SOCKET", help="For a virtual BLE badge, as in its configuration.")
+]
+BAUD = 115_200
+CONNECT_WITHIN_S = 30.0
+_WAKE_EVERY_S = 0.02
+_WEARER = "under test"
+
+
+def badge_at(port: str, baud: int, simulator_bus: str | None) -> "BadgeConfig":
+    from edge.config import BadgeConfig
+
+    if re.fullmatch(r"([0-9a-f]{2}[-:]){5}[0-9a-f]{2}", port.strip(), re.IGNORECASE):
+        return BadgeConfig(_WEARER, ble=port, simulator_bus=simulator_bus)
+    if simulator_bus:
+        raise InputError(f"{port}: --simulator-bus goes with a BLE address, so leave it out.")
+    return BadgeConfig(_WEARER, serial=port, baud=baud)
+
+
+def watch(
+    badge: "BadgeConfig", monitor: "Monitor", seconds: float, stop: threading.Event
+) -> Iterator[list["Seen"]]:
+    """What each read brings, timed from the link's opening."""
+    from edge.links.transport import Links
+
+    with _complaints_kept() as complaints, closing(Links([badge], time.monotonic)) as links:
+        give_up_s = time.monotonic() + CONNECT_WITHIN_S
+        while not links.reopen() and not stop.wait(_WAKE_EVERY_S):
+            if complaints or time.monotonic() > give_up_s:
+                raise InputError(complaints[0] if complaints else f"{badge.address}: it does not connect.")
+        opened_s = time.monotonic()
+        while not stop.is_set() and (now_s := time.monotonic() - opened_s) < seconds:
+            links.reopen()
+            while complaints:
+                logging.getLogger(__name__).warning("%s", complaints.pop(0))
+            if data := monitor.due(now_s):
+                links.write(0, data)
+            for _, data, read_s in links.read(_WAKE_EVERY_S):
+                yield monitor.take(data, read_s - opened_s)
+
+
+@contextmanager
+def _complaints_kept() -> Iterator[list[str]]:
+    """The links' warnings, reworded for a command that has no hub or configuration."""
+    complaints: list[str] = []
+
+    class Keeper(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            words = record.getMessage().replace(f" (wearer {_WEARER!r})", "").replace("`serial`", "PORT")
+            complaints.append(words.removesuffix(" The hub keeps trying."))
+
+    logger, keeper = logging.getLogger("edge.links"), Keeper(logging.WARNING)
+    logger.addHandler(keeper)
+    logger.propagate = False
+    try:
+        yield complaints
+    finally:
+        logger.removeHandler(keeper)
+        logger.propagate = True
