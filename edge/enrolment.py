@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 FOLDER = "enrolments"
 SHORTEST_PHASE_S = 2.0
-LONGEST_PHASE_S = 120.0
+LONGEST_PHASE_S = 100.0  # so that all fit in one segment
 # People take a moment to follow a prompt, and a model looks back some seconds, so this much has no label.
 _SETTLE_S = 3.0
 _LEAST_SHARE_HEARD = 0.5
@@ -40,6 +40,8 @@ PHASES = (
     Phase("speaking", "Sit, and TALK without stopping: read aloud, or tell of your day."),
     Phase("not_speaking", "MOVE about, and stay quiet: walk, stretch, gesture."),
     Phase("speaking", "MOVE about, and TALK without stopping."),
+    # Without these, a model takes any shaking of the chest for speech.
+    Phase("not_speaking", "Sit. With NO WORDS, laugh and then cough, over and over."),
 )
 
 

@@ -13,7 +13,7 @@ def enrol(
     config: Annotated[Path, typer.Argument(metavar="HUB.toml")],
     wearer: Annotated[str, typer.Argument(metavar="WEARER")],
     manifest: Annotated[Path, typer.Argument(metavar="MANIFEST", help="It is made if it is not there.")],
-    seconds: Annotated[float, typer.Option(metavar="S", help="The length of each of the four parts.")] = 30,
+    seconds: Annotated[float, typer.Option(metavar="S", help="The length of each of the five parts.")] = 30,
 ) -> None:
     """Prompt a wearer to talk, stay quiet and move about, and add the recording to a manifest."""
     stop = stop_on_signals()
