@@ -9,14 +9,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from firmware_protocol.errors import InputError
-from recordings.arrivals import Opened, Stamped, Step
+from recordings.arrivals import Step
 
 from .events import Event
 from .loading import AnyModel
 from .model import Model
 from .pipeline import Pipeline, Results
 from .utterances.cutter import Cut, Cutter
-from .utterances.hearing import Hearing
+from .utterances.hearing import Detected, Hearing
 from .utterances.judging import Judged
 from .utterances.model import UtteranceModel
 from .utterances.pieces import Arrival, Sorter
@@ -26,7 +26,7 @@ class Progress(NamedTuple):
     results: Results
     cuts: list[Cut]
     # The voice activity that the detector made, for a recording.
-    detected: list[Opened | Stamped]
+    detected: Detected
 
 
 class Core:
@@ -53,8 +53,8 @@ class Core:
 
     def advance(self, arrivals: Iterable[Arrival], now_s: float) -> Progress:
         for_windows, pieces = self._sorter.sort(arrivals)
-        detected = self._hearing.push(pieces, now_s) if self._hearing else []
-        for_windows += (one.samples() if isinstance(one, Stamped) else one for one in detected)
+        detected = self._hearing.push(pieces, now_s) if self._hearing else Detected()
+        for_windows = [*detected.openings, *for_windows, *(one.samples() for one in detected.samples)]
         results = self._pipeline.advance(Step(for_windows, now_s))
         if self._cutter is None:
             return Progress(results, [], detected)

@@ -152,7 +152,8 @@ class Hub:
         self._publish(results, tick.now_s)
         status = self.judges.status
         if self.recorder:
-            self.recorder.take(tick._replace(entries=[*tick.entries, *detected]), results.events)
+            entries = [*detected.openings, *tick.entries, *detected.samples]
+            self.recorder.take(tick._replace(entries=entries), results.events)
             status["recording"] = self.recorder.status
         if status:
             self._publisher.set_hub_status(self._hub_status | status)

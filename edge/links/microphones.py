@@ -1,5 +1,6 @@
 """Microphones on the hub itself, through PortAudio."""
 
+import atexit
 import logging
 import threading
 import time
@@ -42,32 +43,42 @@ class Microphones(ThreadedTransport):
         self._heard_s: dict[int, float] = {}
         self._failing: set[int] = set()
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._tend, name="microphones", daemon=True)
-        self._thread.start()
+        self._library_lock = threading.Lock()  # PortAudio's list of streams is not safe from threads
+        self._threads = [threading.Thread(target=self._tend, args=[link], daemon=True) for link in links]
+        for thread in self._threads:
+            thread.start()
 
     def close(self) -> None:
         self._closing.set()
-        self._thread.join(STALLED_AFTER_S)
+        for thread in self._threads:
+            thread.join(STALLED_AFTER_S)
+        if self._streams:  # sounddevice would wait for the stuck device for ever, as Python exits
+            atexit.unregister(self._library._exit_handler)
 
-    def _tend(self) -> None:
-        """Opening and closing a device can block, so neither is done on the hub's thread."""
-        while True:
-            for link in self._links:
-                stream = self._streams.get(link)
-                if stream is None:
-                    self._open(link)
-                elif not stream.active or time.monotonic() - self._heard_s[link] > STALLED_AFTER_S:
-                    self._complain(link, "the microphone has stopped. Is it unplugged?")
+    def _tend(self, link: int) -> None:
+        """Opening or stopping a device can block, so each has a thread of its own."""
+        while not self._closing.is_set():
+            with self._library_lock:
+                if link in self._failing and not self._streams:
+                    self._look_again()
+                self._open(link)
+            if stream := self._streams.get(link):
+                self._watch(link, stream)
+                stream.abort()
+                with self._library_lock:
                     self._streams.pop(link).close()
-                elif link in self._failing and time.monotonic() - self._heard_s[link] < RETRY_EVERY_S / 2:
-                    self._failing.discard(link)
-                    log.info("%s: the microphone is back.", self._links[link].address)
-            if self._closing.wait(RETRY_EVERY_S):
-                break
-            if not self._streams:
-                self._look_again()
-        for stream in self._streams.values():
-            stream.close()
+            self._closing.wait(RETRY_EVERY_S)
+
+    def _watch(self, link: int, stream: Any) -> None:
+        """Until the stream stops, or the hub does."""
+        opened_s = self._heard_s[link]
+        while not self._closing.wait(RETRY_EVERY_S / 2):
+            if not stream.active or time.monotonic() - self._heard_s[link] > STALLED_AFTER_S:
+                self._complain(link, "the microphone has stopped. Is it unplugged?")
+                return
+            if link in self._failing and self._heard_s[link] > opened_s + RETRY_EVERY_S:
+                self._failing.discard(link)
+                log.info("%s: the microphone works again.", self._links[link].address)
 
     def _look_again(self) -> None:
         """PortAudio lists devices only as it starts, and starting it again would end any open stream."""

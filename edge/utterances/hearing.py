@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,13 +29,20 @@ _FRAMES_TO_START, _FRAMES_TO_STOP = 3, 7
 _GAP_FRAMES = 1000  # skipped in the count where the audio broke off, so that no window spans the break
 
 
+class Detected(NamedTuple):
+    """The voice streams that begin, and their samples."""
+
+    openings: Sequence[Opened] = ()
+    samples: Sequence[Stamped] = ()
+
+
 class _Ear:
     """One wearer's microphone."""
 
     def __init__(self, row: int, audio: Opened) -> None:
         self.row, self.audio = row, audio
         self.detector: Detector | None = None
-        self.announced = False
+        self.announced: Opened | None = None
         self.heard_s = -math.inf
         self.index, self._speaking, self._against = -_GAP_FRAMES, False, 0
 
@@ -66,16 +74,45 @@ class Hearing:
         self._rooms: dict[str, _Room] = defaultdict(_Room)
         # By group, its wearers who depend on the detector. Where there are none, it does not run.
         self._relying: dict[str, set[str]] = defaultdict(set)
-        self._order, self._missing_library = count(), False
+        self._reopened: list[_Ear] = []
+        self._installed: bool | None = None
+        self._order = count()
 
-    def push(self, arrivals: Sequence[Opened | Piece], now_s: float) -> list[Opened | Stamped]:
+    def push(self, arrivals: Sequence[Opened | Piece], now_s: float) -> Detected:
         for arrival in arrivals:
             if isinstance(arrival, Opened):
                 self._open(arrival)
             elif ear := self._ear_of_stream.get(arrival.stream):
                 self._detect(ear, arrival)
         decided = [one for room in self._rooms.values() if room.waiting for one in self._decide(room, now_s)]
-        return self._as_arrivals(decided, now_s) if decided else []
+        return Detected(self._announce() if self._reopened else [], self._stamped(decided, now_s))
+
+    def _announce(self) -> list[Opened]:
+        """As soon as their audio opens, so that no lesser source speaks for them meanwhile."""
+        ears, self._reopened = self._reopened, []
+        openings = []
+        for ear in ears:
+            opened = ear.audio._replace(stream=self._first_stream + ear.row, signal=DETECTED)
+            if opened != ear.announced and self._relies(ear) and self._can_detect():
+                ear.announced = opened
+                openings.append(opened)
+        return openings
+
+    def _relies(self, ear: _Ear) -> bool:
+        return ear.audio.wearer in self._relying[self._groups[ear.audio.wearer]]
+
+    def _can_detect(self) -> bool:
+        """One badge's audio must not stop a hub, so there a missing library is only told."""
+        if self._installed is None:
+            try:
+                check_installed()
+                self._installed = True
+            except InputError as error:
+                if not self._live:
+                    raise
+                self._installed = False
+                log.error("%s Until then, no microphone says who is speaking.", error)
+        return self._installed
 
     def _open(self, opened: Opened) -> None:
         wearer, group = opened.wearer, self._groups[opened.wearer]
@@ -89,9 +126,9 @@ class Hearing:
                 ear = self._ears[wearer] = _Ear(self._row_of[wearer], audio)
                 self._rooms[group].ears.append(ear)
             if audio is opened or audio != ear.audio:
-                ear.announced &= audio.simulated == ear.audio.simulated
                 ear.audio, ear.detector = audio, None
             self._ear_of_stream[audio.stream] = ear
+            self._reopened.append(ear)
         if audio and not any(map(is_sensed_voice, streams.values())):
             self._relying[group].add(wearer)
         else:
@@ -99,23 +136,14 @@ class Hearing:
 
     def _detect(self, ear: _Ear, piece: Piece) -> None:
         group = self._groups[ear.audio.wearer]
-        if not self._relying[group] or self._missing_library:
+        if not (self._relying[group] and self._can_detect()):
             return
-        if ear.detector is None:
-            try:
-                check_installed()
-            except InputError as error:
-                if not self._live:
-                    raise
-                self._missing_library = True
-                log.error("%s Until then, no microphone says who is speaking.", error)
-                return
-            ear.detector = Detector(ear.audio.signal)
+        ear.detector = ear.detector or Detector(ear.audio.signal)
         for frame in ear.detector.push(piece):
             heapq.heappush(self._rooms[group].waiting, (frame.time_s, next(self._order), frame, ear))
             ear.heard_s = frame.time_s
 
-    def _decide(self, room: _Room, now_s: float) -> list[tuple[_Ear, int, float, bool]]:
+    def _decide(self, room: _Room, now_s: float) -> list[tuple[int, int, float, bool]]:
         """The frames for which the neighbours have been heard as well, or waited for long enough."""
         until_s = math.inf
         if self._live:
@@ -130,22 +158,15 @@ class Hearing:
             for _, _, frame, ear in together:
                 room.crosstalk.hear(ear.row, frame)
             for time_s, _, frame, ear in together:
-                if ear.audio.wearer in self._relying[self._groups[ear.audio.wearer]]:
+                if self._relies(ear):
                     speaking = ear.decide(frame, frame.speech and room.crosstalk.is_own(ear.row))
-                    decided.append((ear, ear.index, time_s, speaking))
+                    decided.append((ear.row, ear.index, time_s, speaking))
         return decided
 
-    def _as_arrivals(
-        self, decided: list[tuple[_Ear, int, float, bool]], now_s: float
-    ) -> list[Opened | Stamped]:
-        ears, index, times_s, speaking = zip(*decided, strict=True)
-        arrivals: list[Opened | Stamped] = []
-        for ear in dict.fromkeys(ears):
-            if not ear.announced:
-                ear.announced = True
-                arrivals.append(ear.audio._replace(stream=self._first_stream + ear.row, signal=DETECTED))
-        stream, time_s = self._first_stream + np.array([ear.row for ear in ears]), np.array(times_s)
-        values = np.array(speaking, np.float32)[:, None]
-        packets = Packets(stream, np.array(index), np.ones(len(stream), np.int64), time_s, values)
-        arrival_s = np.full(len(stream), now_s) if self._live else time_s
-        return [*arrivals, Stamped(packets, time_s, time_s, arrival_s)]
+    def _stamped(self, decided: list[tuple[int, int, float, bool]], now_s: float) -> list[Stamped]:
+        if not decided:
+            return []
+        row, index, time_s, speaking = map(np.array, zip(*decided, strict=True))
+        values = speaking.astype(np.float32)[:, None]
+        packets = Packets(self._first_stream + row, index, np.ones(len(row), np.int64), time_s, values)
+        return [Stamped(packets, time_s, time_s, np.full(len(row), now_s) if self._live else time_s)]

@@ -1,0 +1,101 @@
+"""Real sentences from RAVDESS, laid out as a conversation that every microphone hears."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+
+from edge.core import Core
+from firmware_protocol.signals import Signal
+from recordings.arrivals import steps_of
+from recordings.recording import Recording, stream_of
+
+RATE_HZ = 16_000
+AUDIO = Signal("audio", ("audio",), "", float(RATE_HZ))
+
+
+@cache
+def sentence(data, actor, number):
+    """Without the silence around it, and at the level at which it was acted."""
+    paths = sorted((data / "ravdess" / "audio" / f"Actor_{actor:02}").iterdir())
+    audio = soundfile.read(paths[number % len(paths)], dtype="float32")[0]
+    power = (audio[: len(audio) // 160 * 160].reshape(-1, 160) ** 2).mean(axis=1)
+    loud = np.flatnonzero(power > power.max() / 300)
+    return audio[loud[0] * 160 : (loud[-1] + 1) * 160]
+
+
+def laid_out(seconds, *placed, noise=3e-5, seed=0):
+    """Each (start_s, audio) over a quiet room."""
+    track = np.random.default_rng(seed).normal(0, noise, round(seconds * RATE_HZ)).astype(np.float32)
+    for start_s, audio in placed:
+        track[round(start_s * RATE_HZ) :][: len(audio)] += audio
+    return track
+
+
+def heard(signal=AUDIO, **tracks):
+    return Recording("room", [stream_of(signal, wearer, track) for wearer, track in tracks.items()])
+
+
+class Room(NamedTuple):
+    recording: Recording
+    # (talker, start_s, end_s)
+    turns: list[tuple[int, float, float]]
+
+
+def room(data, gains_db, *, leak_db=-15, echo_share=0.1, sentences=24, overlap=0.25, seed=0):
+    """Each microphone has its own gain, and hears the others late, with a short echo, over the room's noise.
+
+    Talkers are about equally loud (sd 3 dB a sentence), and how much leaks varies too (sd 2 dB).
+    """
+    rng, people = np.random.default_rng(seed), len(gains_db)
+    actors = rng.choice(20, people, replace=False) + 1
+    turns, placed, talker, end_s = [], [[] for _ in gains_db], 0, 1.0
+    for _ in range(sentences):
+        overlaps = bool(turns) and rng.random() < overlap
+        talker = int(talker + rng.integers(overlaps, people)) % people
+        audio = sentence(data, int(actors[talker]), int(rng.integers(60)))
+        audio = audio * (0.02 * 10 ** (rng.normal(0, 3) / 20) / audio.std())
+        start_s = end_s - 1.0 if overlaps else end_s + rng.uniform(0.3, 1.5)
+        turns.append((talker, start_s, start_s + len(audio) / RATE_HZ))
+        end_s = max(end_s, turns[-1][2])
+        for listener, own in enumerate(placed):
+            if listener == talker:
+                own.append((start_s, audio))
+                continue
+            echo = rng.normal(0, 1, 3200) * np.exp(-np.arange(3200) / 900)
+            echo *= echo_share**0.5 / np.linalg.norm(echo)
+            echo[0] = (1 - echo_share) ** 0.5
+            size = len(audio) + len(echo)
+            leaked = np.fft.irfft(np.fft.rfft(audio, size) * np.fft.rfft(echo, size))
+            own.append((start_s + 0.004, leaked * 10 ** (rng.normal(leak_db, 2) / 20)))
+    tracks = {
+        f"p{number}": laid_out(end_s + 2, *own, noise=2e-4, seed=number) * 10 ** (gain_db / 20)
+        for number, (own, gain_db) in enumerate(zip(placed, gains_db, strict=True))
+    }
+    return Room(heard(**tracks), turns)
+
+
+def speaking_events(recording, step_s=5.0):
+    groups = {wearer: recording.group_of(wearer) for wearer in recording.wearers}
+    core = Core([], groups, len(recording.streams))
+    return [e for step in steps_of(recording.streams, step_s) for e in core.advance(*step).results.events]
+
+
+def shares(room):
+    """The share of time that is credited to a wearer: talking alone, in overlap, and while only others talk.
+
+    The first 0.3 s of a turn, and 0.45 s after it, are what the detector needs to decide, and do not count.
+    """
+    wearers = room.recording.wearers
+    time_s = np.arange(0, room.turns[-1][2] + 2, 0.05)
+    talking, sure, ringing, credited = np.zeros((4, len(wearers), len(time_s)), bool)
+    for talker, start_s, end_s in room.turns:
+        talking[talker] |= (time_s >= start_s) & (time_s < end_s)
+        sure[talker] |= (time_s >= start_s + 0.3) & (time_s < end_s)
+        ringing[talker] |= (time_s >= start_s) & (time_s < end_s + 0.45)
+    for event in speaking_events(room.recording):
+        credited[wearers.index(event.wearer), time_s >= event.time_s] = event.label == "speaking"
+    voices = talking.sum(axis=0)
+    cases = sure & (voices == 1), sure & (voices > 1), ~ringing & (voices > 0)
+    return tuple(credited[case].mean() if case.any() else np.nan for case in cases)
