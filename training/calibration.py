@@ -34,10 +34,15 @@ def calibrate(logit: Floats, target: Ints) -> Calibration:
 def default_thresholds(task: str, calibrated_logit: Floats, target: Ints) -> Thresholds:
     if task == "intention":
         on = float(np.quantile(calibrated_logit, 1 - _FIRING_SHARE))
-        return _around(on, on - _HYSTERESIS_LOGITS, hold_off_s=2.0)
+        return thresholds_at(round(float(sigmoid(on)), 5), hold_off_s=2.0)
     # Halfway, in logits, between the fewest errors and equal care for both classes.
     middle = float(np.log(target.mean() / (1 - target.mean()))) / 2
     return _around(middle + _HYSTERESIS_LOGITS / 2, middle - _HYSTERESIS_LOGITS / 2, hold_off_s=0.5)
+
+
+def thresholds_at(on: float, hold_off_s: float) -> Thresholds:
+    """An intention's, with the usual hysteresis."""
+    return Thresholds(on, on / (on + (1 - on) * float(np.exp(_HYSTERESIS_LOGITS))), hold_off_s)
 
 
 def _around(on: float, off: float, hold_off_s: float) -> Thresholds:

@@ -33,6 +33,7 @@ _MEANINGS = {
     **dict.fromkeys(("notspeaking", "nottalking", "silent", "silence", "quiet", "0", "false", "no"), False),
 }
 _ROUNDING_S = 1e-6
+_STRAY_S = 0.1  # between the edges of an annotation and of the sound that it marks
 
 
 class Spans(NamedTuple):
@@ -86,6 +87,13 @@ class Truth:
     def until_onset_s(self, time_s: Floats) -> Floats:
         onsets_s = self.onsets_s
         return np.append(onsets_s, np.inf)[onsets_s.searchsorted(time_s + _ROUNDING_S)] - time_s - _ROUNDING_S
+
+    def attempts_due_s(self) -> Floats:
+        """When each failed attempt would have become a turn: its first sound, or else its label's end."""
+        start_s, end_s = np.array([(one.start_s, one.end_s) for one in self.attempts]).reshape(-1, 2).T
+        sounds = self.sounds
+        sound_s = np.append(sounds.start_s, np.inf)[sounds.end_s.searchsorted(start_s + _STRAY_S)]
+        return np.minimum(np.where(sound_s >= start_s - _STRAY_S, sound_s, end_s), end_s)
 
     def target(self, card: Card, time_s: Floats) -> Ints:
         """1, 0 or UNKNOWN for windows that end at these times."""

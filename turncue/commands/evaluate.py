@@ -1,28 +1,87 @@
-import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-from .options import AsJson, Columns, Kind, Manifest, ModelName, Rate, Unit, hints
+import typer
+
+from edge.card import HOP_S
+
+from .options import AsJson, Columns, Kind, Manifest, ModelName, Rate, Unit, hints, number
+from .reporting import report
+
+if TYPE_CHECKING:
+    from training.scoring import Deployment
+
+VoiceChannel = Annotated[
+    bool | None,
+    typer.Option(
+        "--voice-channel/--no-voice-channel",
+        help="Whether the badges will have one. By default, only if the model reads it.",
+        show_default=False,
+    ),
+]
+Delay = Annotated[
+    float, typer.Option(metavar="S", min=0, max=10, callback=number, help="Make the voice channel late.")
+]
+WrongFrames = Annotated[
+    float,
+    typer.Option(metavar="SHARE", min=0, max=0.5, callback=number, help="Flip this share of its frames."),
+]
+Speaking = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="A speaking model that replaces the voice channel.")
+]
+Latency = Annotated[
+    float,
+    typer.Option(metavar="S", min=0, max=10, callback=number, help="From a sample to its event being sent."),
+]
+
+
+def deployment_of(
+    voice_channel: bool | None, delay: float, wrong_frames: float, speaking: str | None, latency: float
+) -> "Deployment":
+    from edge.model import Model
+    from training.scoring import Deployment
+
+    return Deployment(voice_channel, delay, wrong_frames, Model.load(speaking) if speaking else None, latency)
 
 
 def evaluate(
     model: ModelName,
     manifest: Manifest,
     as_json: AsJson = False,
+    html: Annotated[
+        Path | None, typer.Option("--report", metavar="HTML", help="Write a report with plots.")
+    ] = None,
+    voice_channel: VoiceChannel = None,
+    delay: Delay = 0.0,
+    wrong_frames: WrongFrames = 0.0,
+    speaking: Speaking = None,
+    latency: Latency = HOP_S,
     rate: Rate = None,
     unit: Unit = None,
     kind: Kind = None,
     columns: Columns = None,
 ) -> None:
     """Measure a model, as the hub runs it, on a manifest's labelled recordings."""
+    from edge import model_file
     from edge.model import Model
+    from edge.utterances.card import UtteranceCard
     from training import evaluation
     from training.corpus import Corpus
+    from training.reports.evaluation import evaluation_page
 
-    from ..terminal import print_table
+    path = model_file.locate(model)
+    if isinstance(card := model_file.read_card(path), UtteranceCard):
+        from .utterance_tasks import evaluate_utterances
 
-    loaded = Model.load(model)
-    corpus = Corpus.read(manifest, loaded.card.task, loaded.card.turns, hints(rate, unit, kind, columns))
-    figures = evaluation.evaluate(loaded, corpus)
-    if as_json:
-        print(json.dumps(figures))
-    else:
-        print_table([{"measure": name, "value": value} for name, value in figures.items()])
+        evaluate_utterances(path, card, manifest, hints(rate, unit, kind, columns), html, as_json)
+        return
+    loaded, deployment = (
+        Model.load(model),
+        deployment_of(voice_channel, delay, wrong_frames, speaking, latency),
+    )
+
+    def measure() -> dict[str, Any]:
+        corpus = Corpus.read(manifest, loaded.card.task, loaded.card.turns, hints(rate, unit, kind, columns))
+        return evaluation.evaluate(loaded, corpus, deployment)
+
+    report(measure, evaluation_page, html, as_json)

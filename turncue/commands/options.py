@@ -23,6 +23,13 @@ def positive(value: float | None) -> float | None:
     return value
 
 
+def number(value: float) -> float:
+    """A range alone lets nan through."""
+    if not math.isfinite(value):
+        raise typer.BadParameter("it must be a number.")
+    return value
+
+
 def moment(value: str) -> float:
     from recordings.tables.cells import seconds
 

@@ -1,0 +1,162 @@
+"""The pages of `evaluate` and `tune`."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from ..truth import SILENT_FOR_S
+from .page import Page, Plot, shown
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Figures = dict[str, Any]
+
+SIMULATED = "These signals are simulated. The figures test the software, and say nothing about people."
+_NAMES = {"model": "model", "time_since_last_spoke": "time since last spoke", "chance": "chance"}
+_FEWEST_FOR_INTERVALS = 10
+_NAMED_WEARERS = 8
+
+
+def evaluation_page(figures: Figures) -> Page:
+    signals = "simulated" if figures["simulated"] else "real"
+    page = Page(f"{figures['model']}: {figures['task']} on {figures['wearers']} wearers, {signals} signals")
+    warn_of_corpus(page, figures["simulated"], figures["wearers"])
+    if seen := figures["seen_wearers"]:
+        names = ", ".join(seen[:_NAMED_WEARERS]) + (", ..." if len(seen) > _NAMED_WEARERS else "")
+        page.warning(
+            f"The model was trained or tuned on {len(seen)} of these wearers ({names}), so the figures "
+            "flatter it. Evaluate on other people."
+        )
+    if figures["auc"] is None:
+        page.warning(f"There are no {'negatives' if figures['positive_share'] else 'positives'}, so no AUC.")
+    plots = [Plot("ROC", partial(_roc, figures)), Plot("Calibration", partial(draw_calibration, figures))]
+    if figures["task"] == "intention":
+        _intention(page, figures)
+        plots.append(Plot("Turns caught against false alarms", partial(_trade_off, figures)))
+    else:
+        page.table("At the model's thresholds", [{"AUC (95%)": auc_of(figures)} | _decisions(figures)])
+    page.table(
+        "Windows",
+        [
+            {
+                "judged": figures["windows"],
+                "share positive": figures["positive_share"],
+                "calibration error": figures["calibration_error"],
+            }
+            | {name.replace("_s", " (s)").replace("_", "-"): v for name, v in figures["thresholds"].items()}
+        ],
+    )
+    page.paragraph("Intervals hold 95% of the results when the people are drawn again, with replacement.")
+    page.plots(*plots)
+    page.table(
+        "By category",
+        [
+            {key: row[key] for key in ("column", "value", "wearers", "windows")}
+            | {"AUC": row["auc"]}
+            | _decisions(row)
+            for row in figures["categories"]
+        ],
+    )
+    return page
+
+
+def tuning_page(figures: Figures) -> Page:
+    thresholds = figures["thresholds"]
+    page = Page(
+        f"{figures['path']}: threshold {thresholds['on']:.3f}, hold-off {thresholds['hold_off_s']:g} s, "
+        f"tuned on {len(figures['tuning_wearers'])} wearers"
+    )
+    if figures["simulated"]:
+        page.warning(SIMULATED)
+    page.table(_setting(figures), [{"": name} | _decisions(row) for name, row in _rivals(figures)])
+    page.warning(
+        "The setting was chosen on these wearers. Run `turncue evaluate` on others for fair figures."
+    )
+    return page
+
+
+def warn_of_corpus(page: Page, simulated: bool, wearers: int) -> None:
+    if simulated:
+        page.warning(SIMULATED)
+    if wearers < _FEWEST_FOR_INTERVALS:
+        page.warning(f"With fewer than {_FEWEST_FOR_INTERVALS} people, the intervals are too narrow.")
+
+
+def auc_of(figures: Figures) -> str:
+    return shown(figures["auc"], figures["auc_interval"])
+
+
+def _intention(page: Page, figures: Figures) -> None:
+    rows = [{"": name, "AUC (95%)": auc_of(row)} | _decisions(row) for name, row in _rivals(figures)]
+    page.table(_setting(figures), rows)
+    page.paragraph(
+        f"AUC is over moments when the wearer has been silent for {SILENT_FOR_S:g} s, and asks whether a "
+        f"turn begins within {figures['horizon_s']:g} s. "
+        "An event is right if a turn begins after it could be sent "
+        f"({figures['deployment']['latency_s']:g} s after its last sample) and before it expires. Any other "
+        "is a false alarm. Lead time is the median for those that were right. Both baselines are allowed the "
+        "model's false alarms, and time since last spoke is given the true voice activity. A score that stays "
+        "high fires only once, so a very low threshold catches fewer turns."
+    )
+    harder = []
+    if silent := figures["silent_windows"]:
+        harder.append(("wholly silent windows only", silent))
+    if failed := figures["failed_attempts"]:
+        harder.append((f"{failed['attempts']} annotated failed attempts", failed))
+    page.table(
+        "Harder tests",
+        [{"": name, "AUC (95%)": auc_of(row), "windows": row["windows"]} for name, row in harder],
+    )
+    if not failed:
+        page.paragraph("Nobody annotated a failed attempt here, so there is no figure for those.")
+
+
+def _rivals(figures: Figures) -> list[tuple[str, Figures]]:
+    return [(name, figures["baselines"].get(key, figures)) for key, name in _NAMES.items()]
+
+
+def _setting(figures: Figures) -> str:
+    deployment = figures["deployment"]
+    voice = {
+        "none": "with no voice channel, so nothing mutes events during speech",
+        "model": f"with voice activity inferred by {deployment['speaking_model']}",
+        "channel": "with a voice channel",
+    }[deployment["voice"]]
+    if deployment["delay_s"] or deployment["wrong_frames"]:
+        voice += f" {deployment['delay_s']:g} s late and {deployment['wrong_frames']:.0%} wrong"
+    return f"{figures['turns']} turns in {figures['wearer_hours']:.1f} wearer-hours, {voice}"
+
+
+def _decisions(row: Figures) -> Figures:
+    shared = {"recall": row["recall"], "precision": row["precision"]}
+    if "false_positive_rate" in row:
+        return shared | {"false-positive rate": row["false_positive_rate"]}
+    return shared | {
+        "false alarms/h": shown(row["false_alarms_per_hour"], form=".1f"),
+        "lead (s)": shown(row["lead_time_s"], form=".2f"),
+    }
+
+
+def _roc(figures: Figures, axes: "Axes") -> None:
+    for name, row in _rivals(figures) if "baselines" in figures else [("model", figures)]:
+        if roc := row.get("roc"):
+            axes.plot(roc["false_positive_rate"], roc["recall"], label=f"{name} ({row['auc']:.3f})")
+    axes.plot([0, 1], [0, 1], ":", color="grey", label="chance")
+    axes.set(xlabel="False-positive rate", ylabel="True-positive rate")
+
+
+def draw_calibration(figures: Figures, axes: "Axes") -> None:
+    probability, frequency = figures["calibration"]["probability"], figures["calibration"]["frequency"]
+    axes.plot(probability, frequency, "o-", label="model")
+    most = max(*probability, *frequency)
+    axes.plot([0, most], [0, most], ":", color="grey", label="perfect")
+    axes.set(xlabel="Stated probability", ylabel="Share that came true")
+
+
+def _trade_off(figures: Figures, axes: "Axes") -> None:
+    for key, name in _NAMES.items():
+        curve = figures["trade_off"][key]
+        style: dict[str, Any] = {"linestyle": ":", "color": "grey"} if key == "chance" else {}
+        axes.plot(curve["false_alarms_per_hour"], curve["recall"], label=name, **style)
+    axes.plot([figures["false_alarms_per_hour"]], [figures["recall"]], "ko", label="the card's setting")
+    axes.set(xlabel="False alarms per wearer-hour", ylabel="Recall")

@@ -1,0 +1,60 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from edge.card import HOP_S
+from firmware_protocol.errors import InputError
+
+from .evaluate import Delay, Latency, Speaking, VoiceChannel, WrongFrames, deployment_of
+from .options import AsJson, Columns, Kind, Manifest, ModelName, Rate, Unit, hints, number
+from .reporting import report
+
+
+def tune(
+    model: ModelName,
+    manifest: Manifest,
+    false_alarms_per_hour: Annotated[
+        float, typer.Option(metavar="N", min=0, callback=number, help="The budget, for each wearer.")
+    ],
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="OUT.tflite", help="By default, MODEL itself.")
+    ] = None,
+    as_json: AsJson = False,
+    voice_channel: VoiceChannel = None,
+    delay: Delay = 0.0,
+    wrong_frames: WrongFrames = 0.0,
+    speaking: Speaking = None,
+    latency: Latency = HOP_S,
+    rate: Rate = None,
+    unit: Unit = None,
+    kind: Kind = None,
+    columns: Columns = None,
+) -> None:
+    """Set an intention model's threshold and hold-off to fit a budget of false alarms."""
+    from msgspec.structs import asdict
+
+    from edge import model_file
+    from edge.model import Model
+    from training import tuning
+    from training.corpus import Corpus
+    from training.reports.evaluation import tuning_page
+
+    loaded, deployment = (
+        Model.load(model),
+        deployment_of(voice_channel, delay, wrong_frames, speaking, latency),
+    )
+    path = output or model_file.locate(model)
+    if path.resolve().parent == model_file.BUNDLED.resolve():
+        raise InputError(f"{model}: a bundled model is never changed. Add -o OUT.tflite to tune a copy.")
+    if path.is_dir() or (path.exists() and not model_file.is_model(str(path))):
+        raise InputError(f"{path}: it exists, and is not a model. Choose another name.")
+
+    def measure() -> dict[str, Any]:
+        corpus = Corpus.read(manifest, loaded.card.task, loaded.card.turns, hints(rate, unit, kind, columns))
+        card = tuning.tune(loaded, corpus, false_alarms_per_hour, deployment)
+        model_file.write(path.resolve(), model_file.with_card(loaded.content, card))
+        setting = {"thresholds": asdict(card.thresholds), "tuning_wearers": card.training.tuning_wearers}
+        return {"path": str(path)} | setting | card.quality["tuning"]
+
+    report(measure, tuning_page, None, as_json)
