@@ -105,12 +105,25 @@ def _shares(row: Row, file: Recording) -> list[_Share]:
         share = _Share(row, part, placed, placement.labels(own))
         share.group = cells["group"] or file.groups.get(wearer, "")
         if annotated and (SPEAKING in row.label_map.values() or any(label.text == SPEAKING for label in own)):
+            share.part = replace(part, marks_speech=True)
             last_s = max(label.end_s for label in file.labels)
             share.speech_end_s = placement.time(placement.end_s if cells["end_s"] else last_s)
+            if share.speech_end_s < part.start_s:
+                raise _empty_crop(row, last_s)
             check_length(row.path, share.speech_end_s - part.start_s)
             share.simulated = any(stream.simulated for stream in file.streams)
         shares.append(share)
+    placed = [stream for share in shares for stream in share.streams]
+    if placement.start_s and placed and not any(next(stream.blocks(), None) for stream in placed):
+        raise _empty_crop(row, max(map(end_of, streams)))
     return shares
+
+
+def _empty_crop(row: Row, last_s: float) -> InputError:
+    return InputError(
+        f"`start_s` {row.placement.start_s:g} lies outside the recording: {row.path} holds nothing in that "
+        f"part, and ends at {last_s:g} s. Correct `start_s` and `end_s`."
+    )
 
 
 def _own_streams(row: Row, file: Recording) -> list[Stream]:

@@ -70,14 +70,11 @@ class Corpus:
 
     def in_memory(self, kinds: Collection[str]) -> "Corpus":
         """With only these kinds of stream, read once."""
-        takes = [
-            Take(
-                replace(recording, streams=[_held(s) for s in recording.streams if s.signal.kind in kinds]),
-                truths,
-            )
-            for recording, truths in self.takes
-        ]
-        takes = [Take(r, {w: truths[w] for w in r.wearers if w in truths}) for r, truths in takes]
+        takes = []
+        for recording, truths in self.takes:
+            held = (_held(stream) for stream in recording.streams if stream.signal.kind in kinds)
+            kept = replace(recording, streams=[stream for stream in held if next(stream.blocks(), None)])
+            takes.append(Take(kept, {wearer: truths[wearer] for wearer in kept.wearers if wearer in truths}))
         return replace(self, takes=[take for take in takes if take.truths])
 
     def moments(self, card: Card) -> Iterator[tuple[str, Truth, Floats]]:

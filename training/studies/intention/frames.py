@@ -1,0 +1,87 @@
+"""Each wearer's frames, made once, from which windows of any length are cut."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge.card import Card
+from edge.resampling import GapFiller, Resampler, millihertz
+from firmware_protocol.signals import Bools, Floats, Ints
+from recordings.recording import Stream
+
+from ...corpus import Take
+from ...examples import batches
+from ...truth import Truth
+
+_FLAT = 1e-9
+
+
+class Series(NamedTuple):
+    """One wearer in one recording. `frames` has a (hops, features) array for each input."""
+
+    wearer: str
+    truth: Truth
+    time_s: Floats
+    # How many hops came before each one with no gap.
+    age: Ints
+    frames: list[Floats]
+    # (hops, inputs)
+    present: Bools
+
+    def windows(self, card: Card, ends: Ints) -> list[Floats]:
+        """The network's tensors for the windows that end at these hops."""
+        spans = [ends[:, None] + np.arange(1 - spec.frames, 1) for spec in card.inputs]
+        whole = np.stack([self.present[span, n].all(axis=1) for n, span in enumerate(spans)], axis=1)
+        tensors = [self.frames[n][span] * whole[:, n, None, None] for n, span in enumerate(spans)]
+        return [*tensors, whole.astype(np.float32)] if len(tensors) > 1 else tensors
+
+
+def as_a_hub_would(take: Take, card: Card) -> Iterator[Series]:
+    single = [
+        replace(spec, frames=1, window_s=max(spec.window_s - (spec.frames - 1) * card.hop_s, 0))
+        for spec in card.inputs
+    ]
+    pieces = [
+        (hops.row, hops.time_s, fresh, present, *(tensor[:, 0] for tensor in tensors[: len(single)]))
+        for hops, fresh, present, tensors in batches(take.recording, replace(card, inputs=tuple(single)))
+    ]
+    if not pieces:
+        return
+    row, time_s, fresh, present, *frames = map(np.concatenate, zip(*pieces, strict=True))
+    for number, wearer in enumerate(take.recording.wearers):
+        if wearer in take.truths and (own := row == number).any():
+            hop = np.arange(own.sum())
+            age = hop - np.maximum.accumulate(np.where(fresh[own], hop, 0))
+            yield Series(
+                wearer, take.truths[wearer], time_s[own], age, [f[own] for f in frames], present[own]
+            )
+
+
+def z_scored_whole(take: Take, card: Card) -> Iterator[Series]:
+    """As the paper has it: every sample is scaled by the future too."""
+    (spec,) = card.inputs
+    for wearer, truth in take.truths.items():
+        own = (s for s in take.recording.streams if s.wearer == wearer and s.signal.kind == spec.kind)
+        if stream := next(own, None):
+            time_s, age, values = _resampled(stream, spec.rate_hz)
+            if len(time_s):
+                scores = ((values - values.mean(axis=0)) / (values.std(axis=0) + _FLAT)).astype(np.float32)
+                yield Series(wearer, truth, time_s, age, [scores], np.ones((len(age), 1), bool))
+
+
+def _resampled(stream: Stream, rate_hz: float) -> tuple[Floats, Ints, Floats]:
+    """By the hub's resampler, since one that looks ahead would smear speech into the window before it."""
+    index, time_s, values = stream.read()
+    channels, source_hz = values.shape[1], stream.signal.rate_hz
+    gaps = GapFiller(1, channels)
+    gaps.restart(0, source_hz)
+    resampler = Resampler(1, channels, millihertz(source_hz), millihertz(rate_hz), state=False)
+    pieces = []
+    for some in np.array_split(np.arange(len(index)), len(index) // 10_000 + 1):
+        runs = gaps.push(np.zeros(len(some), int), index[some], time_s[some], time_s[some], values[some])
+        runs = resampler.push(runs)
+        pieces.append((runs.time_s, runs.index - runs.first, runs.values.astype(float)))
+    time_s, age, values = map(np.concatenate, zip(*pieces, strict=True))
+    return time_s, age, values

@@ -1,0 +1,76 @@
+from typing import Annotated, Any
+
+import typer
+
+from firmware_protocol.errors import InputError
+
+from ..options import AsJson, Columns, Kind, Manifest, Rate, Seed, Unit, hints, moment, number
+from ..reporting import ReportFile, report
+
+_SHORTEST_WINDOW_S, _LONGEST_WINDOW_S = 0.1, 30
+
+
+def _lengths_s(text: str) -> tuple[float, ...]:
+    try:
+        lengths_s = tuple(sorted({float(length) for length in text.replace(",", " ").split()}))
+    except ValueError:
+        lengths_s = ()
+    if not lengths_s or not all(_SHORTEST_WINDOW_S <= length <= _LONGEST_WINDOW_S for length in lengths_s):
+        raise InputError(
+            f"--windows {text}: give lengths of {_SHORTEST_WINDOW_S} to {_LONGEST_WINDOW_S} s, "
+            "such as 0.5,1,2."
+        )
+    return lengths_s
+
+
+def _stretch_s(text: str) -> tuple[float, float]:
+    try:
+        start_s, end_s = map(moment, text.replace("-", " ").replace(",", " ").split())
+    except (ValueError, typer.BadParameter):
+        start_s = end_s = 0
+    if start_s >= end_s:
+        raise InputError(f"--held-out {text}: give a start and a later end, as 3600-4200 or 1:00:00-1:10:00.")
+    return start_s, end_s
+
+
+def intention(
+    manifest: Manifest,
+    output: ReportFile = None,
+    as_json: AsJson = False,
+    windows: Annotated[str, typer.Option(metavar="S,S", help="Window lengths, in seconds.")] = "1,2,3,4",
+    held_out: Annotated[
+        str | None,
+        typer.Option(metavar="FROM-TO", help="By default the annotated stretch, or else the last fifth."),
+    ] = None,
+    recipe: Annotated[str, typer.Option(metavar="NAME", help="paper, motion, timing or fused")] = "paper",
+    epochs: Annotated[int | None, typer.Option(metavar="N", min=1, help="The paper's is 10.")] = None,
+    most_examples: Annotated[
+        int, typer.Option(metavar="N", min=4, help="The most windows that one model learns from.")
+    ] = 600,
+    redraws: Annotated[int, typer.Option(metavar="N", min=2, max=10_000, help="Of the negatives.")] = 100,
+    shortest_pause: Annotated[
+        float, typer.Option(metavar="S", min=0, max=10, callback=number, help="Shorter ones are filled.")
+    ] = 1.5,
+    shortest_turn: Annotated[
+        float, typer.Option(metavar="S", min=0, max=10, callback=number, help="Shorter ones are dropped.")
+    ] = 1.5,
+    seed: Seed = 0,
+    rate: Rate = None,
+    unit: Unit = None,
+    kind: Kind = None,
+    columns: Columns = None,
+) -> None:
+    """Intentions to speak (Li, Molhoek and Zhou, 2023): as published, and by sound rules."""
+    from edge.card import TurnRules
+    from training.corpus import Corpus
+    from training.reports.intention_study import study_page
+    from training.studies.intention.experiments import study
+    from training.studies.intention.plan import Settings
+
+    rules, stretch_s = TurnRules(shortest_pause, shortest_turn), _stretch_s(held_out) if held_out else None
+    settings = Settings(_lengths_s(windows), stretch_s, epochs, redraws, most_examples, rules, recipe, seed)
+
+    def measure() -> dict[str, Any]:
+        return study(Corpus.read(manifest, "intention", rules, hints(rate, unit, kind, columns)), settings)
+
+    report(measure, study_page, output, as_json)
