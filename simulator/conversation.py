@@ -1,7 +1,7 @@
 """A seeded, generated conversation as a recording. Its samples are made as they are read."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 import numpy as np
@@ -12,15 +12,22 @@ from recordings.recording import Block, Label, Part, Recording, Stream
 from recordings.timeline import Placement
 from recordings.voice import VOICE
 
+from .body import BVP, EDA, EEG, RECOVERY_S, Body
 from .chest import RATE_HZ, Chest, depth_in_speech_s
+from .styles import style_of
 from .turns import Group, Role
+from .voice import RATE_HZ as AUDIO_RATE_HZ
+from .voice import Voice
 
 MAX_BADGES = 4000  # Linux has 4096 pseudo-terminals
 GROUP_SIZE = 4
 ACCEL = Signal("accel", AXES, "g", RATE_HZ)
 BREATHING = Signal("breathing", ("breathing",), "", RATE_HZ)
+AUDIO = Signal("audio", ("audio",), "", AUDIO_RATE_HZ)
+# Streams that are made only when they are asked for, since they would weigh on a large fleet.
+ON_REQUEST = ("bvp", "eda", "eeg", "audio")
 
-_BLOCK_S = 60
+_BLOCK_S, _MOST_BLOCK_SAMPLES = 60, 16_000
 
 _Sensor = Callable[[Role, Floats, np.random.Generator], Floats]
 
@@ -31,11 +38,15 @@ def generate(
     seed: int,
     cue_strength: float = 1.0,
     clock_of: Callable[[str, str], Placement] = lambda wearer, kind: Placement(),
+    *,
+    also: Collection[str] = (),
+    task: str = "intention",
 ) -> Recording:
     """Wearers p01, p02 and so on in groups of about four, each with voice, accel and breathing streams.
 
     A shorter conversation is the start of a longer one. With `seconds=math.inf` it has no end and no labels.
     `clock_of` gives the offset and drift with which a wearer's stream of some kind is sampled.
+    `also` adds any kinds of ON_REQUEST. The labels are failed attempts, or the styles for `addressee`.
     """
     check_badge_count(badges)
     if not seconds > 0:
@@ -52,14 +63,26 @@ def generate(
             wearer, role = f"p{number + 1:02}", partial(group.role, seat)
             recording.groups[wearer] = f"table-{table + 1}"
             chest = Chest(random_source(seed, number, 0), cue_strength)
-            sensors = ((VOICE, _voice), (ACCEL, chest.accel), (BREATHING, chest.belt))
+            sensors = [(VOICE, _voice), (ACCEL, chest.accel), (BREATHING, chest.belt)]
+            if not set(also).isdisjoint(ON_REQUEST):
+                body, voice = (
+                    Body(random_source(seed, number, 0, 1)),
+                    Voice(random_source(seed, number, 0, 2)),
+                )
+                sensors += [(BVP, body.pulse), (EDA, body.conductance), (EEG, body.eeg), (AUDIO, voice.audio)]
             for use, (signal, sensor) in enumerate(sensors, 1):
-                clock = clock_of(wearer, signal.kind)
-                blocks = partial(_blocks, signal.rate_hz, clock, sensor, role, seconds, (seed, number, use))
+                if signal.kind in ON_REQUEST and signal.kind not in also:
+                    continue
+                clock, felt = (
+                    clock_of(wearer, signal.kind),
+                    partial(_lingering, role) if signal is EDA else role,
+                )
+                blocks = partial(_blocks, signal.rate_hz, clock, sensor, felt, seconds, (seed, number, use))
                 recording.streams.append(Stream(signal, wearer, blocks, simulated=True))
             if seconds < math.inf:
                 recording.parts.append(Part(wearer, 0, seconds, annotated=True))
-                recording.labels += _failed_attempts(wearer, role(0, seconds), seconds)
+                labels_of = _styles if task == "addressee" else _failed_attempts
+                recording.labels += labels_of(wearer, role(0, seconds), seconds)
     return recording
 
 
@@ -82,6 +105,10 @@ def _pace(clock: Placement) -> float:
     return 1 + clock.drift_ppm * 1e-6
 
 
+def _lingering(role: Callable[[float, float], Role], start_s: float, end_s: float) -> Role:
+    return role(max(start_s - RECOVERY_S, 0), end_s)
+
+
 def _voice(role: Role, time_s: Floats, _: np.random.Generator) -> Floats:
     return (depth_in_speech_s(role.speech, time_s) >= 0)[:, None].astype(np.float32)
 
@@ -97,12 +124,19 @@ def _blocks(
     rng = random_source(*seeds)
     total = round(own_time_s(clock, seconds) * rate_hz, 6)
     # First blocks differ in length, so that a fleet's badges do not all need their next at once.
-    first, length = 0, int(rng.uniform(1, _BLOCK_S) * rate_hz)
+    block_s = min(_BLOCK_S, _MOST_BLOCK_SAMPLES / rate_hz)
+    first, length = 0, int(rng.uniform(1, block_s) * rate_hz)
     while first < total:
         index = np.arange(first, math.ceil(min(first + length, total)))
         time_s = clock.offset_s + index / rate_hz / _pace(clock)
         yield Block(index, time_s, sensor(role(time_s[0], time_s[-1]), time_s, rng).astype(np.float32))
-        first, length = first + length, int(_BLOCK_S * rate_hz)
+        first, length = first + length, int(block_s * rate_hz)
+
+
+def _styles(wearer: str, role: Role, seconds: float) -> list[Label]:
+    return [
+        Label(wearer, *spurt, style_of(spurt).label, wearer) for spurt in role.speech if spurt[1] < seconds
+    ]
 
 
 def _failed_attempts(wearer: str, role: Role, seconds: float) -> list[Label]:

@@ -11,7 +11,7 @@ from firmware_protocol.errors import InputError
 from recordings.recording import Label, Recording, Stream
 from recordings.timeline import Placement
 
-from .conversation import generate, own_time_s, random_source
+from .conversation import ON_REQUEST, generate, own_time_s, random_source
 
 MAX_MINUTES = 24 * 60
 MAX_OFFSET_S = 2.0
@@ -21,16 +21,27 @@ _MANIFEST_COLUMNS = (
     *("path", "wearer", "recording", "group", "kind", "rate_hz", "unit"),
     *("offset_s", "drift_ppm", "start_s", "end_s", "tier"),
 )
-_FORMATS = {"accel": "%.6f", "breathing": "%.4f", "voice": "%d"}
+_FORMATS = {"accel": "%.6f", "breathing": "%.4f", "voice": "%d", "bvp": "%.2f", "eda": "%.4f", "eeg": "%.2f"}
+TASKS = ("speaking", "intention", "addressee")
 
 _Row = dict[str, str | float]
 
 
 def write_corpus(
-    folder: Path | str, people: int, minutes: float, seed: int, cue_strength: float = 1.0
+    folder: Path | str,
+    people: int,
+    minutes: float,
+    seed: int,
+    cue_strength: float = 1.0,
+    task: str = "intention",
 ) -> Path:
-    """Fills a new or empty folder with conversations of about four people, and gives the manifest's path."""
+    """Fills a new or empty folder with conversations of about four people, and gives the manifest's path.
+
+    For `addressee` it holds audio and biosignals, and each spurt of speech is labelled with its style.
+    """
     folder, rng = Path(folder), random_source(seed)
+    if task not in TASKS:
+        raise InputError(f"No corpus can be generated for {task!r}. Choose from {', '.join(TASKS)}.")
     if not MAX_OFFSET_S / 60 < minutes <= MAX_MINUTES:
         raise InputError(f"A conversation cannot last {minutes} minutes. Give 0.1 to {MAX_MINUTES}.")
 
@@ -40,7 +51,10 @@ def write_corpus(
         offset_s = rng.uniform(0, MAX_OFFSET_S) * (-1 if kind == "labels" else 1)
         return Placement(offset_s=round(offset_s, 3), drift_ppm=round(rng.uniform(-1, 1) * MAX_DRIFT_PPM, 1))
 
-    recording = generate(people, minutes * 60, seed, cue_strength, clock_of)
+    also = ON_REQUEST if task == "addressee" else ()
+    recording = generate(people, minutes * 60, seed, cue_strength, clock_of, also=also, task=task)
+    if also:
+        recording.streams = [stream for stream in recording.streams if stream.signal.kind in (*also, "voice")]
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
@@ -51,7 +65,7 @@ def write_corpus(
             for stream in recording.streams
         ]
         for group in dict.fromkeys(recording.groups.values()):
-            rows += _write_attempts(folder, recording, group, clock_of(group, "labels"), minutes * 60)
+            rows += _write_labels(folder, recording, group, clock_of(group, "labels"), minutes * 60)
         # Last, so that a corpus that was cut short has no manifest.
         manifest = folder / "manifest.csv"
         with manifest.open("x", newline="") as file:
@@ -76,8 +90,11 @@ def _place(recording: Recording, wearer: str, clock: Placement) -> _Row:
 
 def _write_stream(folder: Path, stream: Stream) -> _Row:
     signal = stream.signal
+    if signal.kind == "audio":
+        return _write_audio(folder, stream)
     name = f"{stream.wearer}-{signal.kind}.csv"
-    line = ",".join(["%.2f", *[_FORMATS[signal.kind]] * len(signal.channels)]) + "\n"
+    time_format = "%.6f" if 100 % signal.rate_hz else "%.2f"
+    line = ",".join([time_format, *[_FORMATS[signal.kind]] * len(signal.channels)]) + "\n"
     with (folder / name).open("x") as file:
         file.write(f"# simulated\ntime_s,{','.join(signal.channels)}\n")
         for index, _, values in stream.blocks():
@@ -86,7 +103,18 @@ def _write_stream(folder: Path, stream: Stream) -> _Row:
     return {"path": name, "kind": signal.kind, "rate_hz": signal.rate_hz, "unit": signal.unit}
 
 
-def _write_attempts(
+def _write_audio(folder: Path, stream: Stream) -> _Row:
+    import soundfile
+
+    name = f"{stream.wearer}-audio.flac"
+    with soundfile.SoundFile(folder / name, "x", int(stream.signal.rate_hz), 1, "PCM_16") as file:
+        file.comment = "simulated"
+        for block in stream.blocks():
+            file.write(block.values)
+    return {"path": name}
+
+
+def _write_labels(
     folder: Path, recording: Recording, group: str, clock: Placement, seconds: float
 ) -> list[_Row]:
     from pympi.Elan import Eaf

@@ -19,8 +19,8 @@ def matches(source: Source) -> bool:
 def read(source: Source, _hints: Hints) -> list[Recording]:
     import soundfile
 
-    with reading(source, "audio"):
-        info = soundfile.info(source.unpacked())
+    with reading(source, "audio"), soundfile.SoundFile(source.unpacked()) as info:
+        simulated = info.comment == "simulated"
     rate_hz = check_rate(source, float(info.samplerate))
     check_channels(source, info.channels)
 
@@ -30,5 +30,5 @@ def read(source: Source, _hints: Hints) -> list[Recording]:
                 yield piece
 
     signal = Signal("audio", channel_names("audio", info.channels), "", rate_hz)
-    stream = Stream(signal, source.stem, lambda: finished(counted_blocks(pieces(), rate_hz)))
+    stream = Stream(signal, source.stem, lambda: finished(counted_blocks(pieces(), rate_hz)), simulated)
     return [Recording(str(source), [stream])]

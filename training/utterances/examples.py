@@ -1,7 +1,7 @@
 """Labelled utterances as tensors of fixed shape, made by the hub's own front ends."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from edge.utterances.card import AUDIO_RATE_HZ, UtteranceInput
 from edge.utterances.front_ends import tensor_of
 from edge.utterances.model import audible
+from edge.utterances.utterance import Utterance
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Bools, Floats, Ints, Signal
 
@@ -27,6 +28,8 @@ class Examples(NamedTuple):
     present: Bools  # (examples, inputs)
     label: np.ndarray
     wearer: np.ndarray
+    # Made from another example by a random change, so only for learning from.
+    varied: Bools
 
     def take(self, which: Ints | Bools) -> "Examples":
         return Examples([tensor[which] for tensor in self.tensors], *(column[which] for column in self[1:]))
@@ -57,10 +60,14 @@ def input_for(signal: Signal, front_end: str, optional: bool = False) -> Utteran
     )
 
 
-def examples_of(corpus: UtteranceCorpus, inputs: Sequence[UtteranceInput]) -> Examples:
+def examples_of(
+    corpus: UtteranceCorpus,
+    inputs: Sequence[UtteranceInput],
+    variants: Callable[[Utterance], Iterable[Utterance]] = lambda _: (),
+) -> Examples:
     """An example for each piece that has any of the inputs, and all of those that are not optional."""
     _check_streams(corpus, inputs)
-    rows, labels, wearers, unusable = [], [], [], []
+    rows, facts, unusable = [], [], []
     for place, part, utterance in corpus.labelled({spec.kind for spec in inputs}, PIECE_S):
         for piece in utterance.pieces(PIECE_S):
             tensors = [tensor_of(spec, audible(piece)) for spec in inputs]
@@ -68,8 +75,10 @@ def examples_of(corpus: UtteranceCorpus, inputs: Sequence[UtteranceInput]) -> Ex
             needed = (one for one, spec in zip(found, inputs, strict=True) if not spec.optional)
             if piece.duration_s >= SHORTEST_S and any(found) and all(needed):
                 rows.append(tensors)
-                labels.append(part.label)
-                wearers.append(part.wearer)
+                facts.append((part.label, part.wearer, False))
+                for variant in variants(audible(piece)):
+                    rows.append([tensor_of(spec, variant) for spec in inputs])
+                    facts.append((part.label, part.wearer, True))
             else:
                 unusable.append(place)
     if unusable:
@@ -88,7 +97,7 @@ def examples_of(corpus: UtteranceCorpus, inputs: Sequence[UtteranceInput]) -> Ex
         usable = [tensor for tensor in column if tensor is not None]
         columns.append(np.zeros((len(rows), *(usable[0].shape if usable else (0,))), np.float32))
         columns[-1][there] = usable or 0
-    return Examples(columns, present, np.array(labels), np.array(wearers))
+    return Examples(columns, present, *map(np.array, zip(*facts, strict=True)))
 
 
 def _check_streams(corpus: UtteranceCorpus, inputs: Sequence[UtteranceInput]) -> None:

@@ -4,7 +4,13 @@ from collections.abc import Callable
 
 import typer
 
-STUDIES: list[Callable[..., None]] = []
+from .studies import addressee, confidence, intention
+
+STUDIES: list[Callable[..., None]] = [
+    intention.intention,
+    addressee.addressee,
+    confidence.confidence,
+]
 
 study = typer.Typer(help="Run a source paper's experiments on your own data.", no_args_is_help=True)
 for command in STUDIES:

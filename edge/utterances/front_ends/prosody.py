@@ -24,6 +24,7 @@ _VOICED_FROM = 0.6
 _SPEECH_WITHIN_DB = 30.0  # of the utterance's loud frames
 _SILENCE = 1e-10
 _PERCENTILES = (5, 20, 50, 80, 95)
+_COURSE_TERMS = 5
 _RHYTHM_EDGES_HZ = (0.5, 2, 4, 8, 16)
 
 
@@ -51,7 +52,7 @@ def prosody(clip: Clip, _settings: Mapping[str, Any]) -> Floats:
         [
             level_db,
             np.log(loudness),
-            periodicity,
+            np.log((periodicity + 0.01) / (1.005 - periodicity)),
             change_db,
             shares @ np.arange(_BANDS),
             -(shares * np.log(shares + _SILENCE)).sum(axis=1),
@@ -60,6 +61,7 @@ def prosody(clip: Clip, _settings: Mapping[str, Any]) -> Floats:
         ]
     )
     coarse_db = band_db.reshape(len(band_db), -1, 2).mean(axis=2)
+    semitones_held = np.interp(np.arange(len(speech)), mostly_voiced.nonzero()[0], semitones[mostly_voiced])
     return np.concatenate(
         [
             _spread(contours, speech),
@@ -68,6 +70,10 @@ def prosody(clip: Clip, _settings: Mapping[str, Any]) -> Floats:
             np.percentile(coarse_db[speech], (50, 90), axis=0).ravel(),
             cepstra[mostly_voiced].mean(axis=0),
             cepstra[mostly_voiced].std(axis=0),
+            np.sqrt(np.mean(_slopes(cepstra) ** 2, axis=0)),
+            np.sqrt(np.mean(_slopes(coarse_db) ** 2, axis=0)),
+            _course(np.column_stack([loudness / loudness.mean(), level_db, periodicity, semitones_held])),
+            _spread(_roughness(semitones, level_db), mostly_voiced),
             _rhythm(loudness, speech, voiced),
         ]
     )
@@ -96,8 +102,29 @@ def _pitch(power: Floats, taper_correlation: Floats) -> tuple[Floats, Floats]:
     lags = np.arange(_PITCH_LAGS.start, _PITCH_LAGS.stop)[1:-1]
     middle = repeats[:, 1:-1]
     peaks = np.where((middle > repeats[:, :-2]) & (middle >= repeats[:, 2:]), middle.clip(0, 1), 0)
-    best = (peaks - _OCTAVE_COST * np.log2(lags)).argmax(axis=1)
-    return 12 * np.log2(RATE_HZ / 100 / lags[best]), peaks[np.arange(len(best)), best]
+    frame, best = np.arange(len(peaks)), (peaks - _OCTAVE_COST * np.log2(lags)).argmax(axis=1)
+    before, top, after = (repeats[frame, best + step] for step in range(3))
+    # The true peak lies between lags, on the parabola through these three.
+    offset = ((after - before) / (2 * np.maximum(2 * top - before - after, 1e-6))).clip(-0.5, 0.5)
+    periodicity = (top + (after - before) * offset / 4).clip(0, 1) * (peaks[frame, best] > 0)
+    return 12 * np.log2(RATE_HZ / 100 / (lags[best] + offset)), periodicity
+
+
+def _slopes(contours: Floats) -> Floats:
+    padded = np.pad(contours, ((2, 2), (0, 0)), mode="edge")
+    return padded[4:] - padded[:-4]
+
+
+def _roughness(semitones: Floats, level_db: Floats) -> Floats:
+    """(frames, 2): how far pitch and level stray from a smooth line, which stands for jitter and shimmer."""
+    padded = np.pad(np.column_stack([semitones, level_db]), ((1, 1), (0, 0)), mode="edge")
+    return np.log(np.abs(np.diff(padded, 2, axis=0)) + 0.02)
+
+
+def _course(contours: Floats) -> Floats:
+    """Each contour's shape from start to end, as its first few cosines."""
+    at = (np.arange(len(contours)) + 0.5) / len(contours)
+    return (np.cos(np.pi * np.outer(np.arange(1, _COURSE_TERMS + 1), at)) @ contours).ravel() / len(at)
 
 
 def _spread(contours: Floats, counted: Bools) -> Floats:

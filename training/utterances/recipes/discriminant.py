@@ -15,7 +15,7 @@ from ..corpus import UtteranceCorpus
 from ..examples import Examples, examples_of, input_for
 from ..folds import Split
 from ..run import UtteranceRun
-from .finishing import finished_run, sides_of
+from .finishing import check_learnable, finished_run
 from .recipe import Request
 
 _FRONT_ENDS = {
@@ -55,7 +55,8 @@ def selected(spec: UtteranceInput, features: Floats, seed: int) -> Bools:
 
 def train(split: Split, request: Request) -> UtteranceRun:
     inputs = paper_inputs(split.training, request.kinds)
-    training, validation = sides_of(split, [examples_of(side, inputs) for side in split])
+    training, validation = (examples_of(side, inputs) for side in split)
+    check_learnable(split, training)
     network = fit(inputs, training, request.seed)
     return finished_run(
         network, "paper", "float", inputs, split, request, training, validation, validation.tensors

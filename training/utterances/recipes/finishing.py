@@ -17,14 +17,12 @@ from ..run import UtteranceRun
 from .recipe import Request
 
 
-def sides_of(split: Split, examples: Sequence[Examples]) -> Sequence[Examples]:
-    """The training and the validation examples, once it is sure that every label is left to learn."""
-    if lost := sorted(set(split.training.labels) - set(examples[0].labels)):
+def check_learnable(split: Split, training: Examples) -> None:
+    if lost := sorted(set(split.training.labels) - set(training.labels)):
         raise InputError(
             f"{split.training.manifest}: no usable utterance is left to learn {lost[0]!r} from. Check "
             "`start_s` and `end_s`, or add more."
         )
-    return examples
 
 
 def finished_run(

@@ -1,6 +1,7 @@
 """`fused`: a small int8 network on whichever streams a wearer has."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from edge.utterances.card import UtteranceInput
 from edge.utterances.front_ends.scaled import z_scores
+from edge.utterances.utterance import Utterance
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats
 
@@ -15,12 +17,13 @@ from ..corpus import UtteranceCorpus
 from ..examples import Examples, examples_of, input_for
 from ..folds import Split
 from ..run import UtteranceRun
-from .finishing import finished_run, sides_of
+from .finishing import check_learnable, finished_run
 from .recipe import Request
 
 _WIDTH = 256
-_STEPS, _BATCH = 600, 128
+_STEPS, _BATCH = 400, 128
 _DROP_OUT_SHARE = 0.3  # of each input, where there are several
+_STRETCH_PERCENT, _GAIN_DB = (3, 11), 2.0
 _CALIBRATION_EXAMPLES = 500
 
 
@@ -36,12 +39,27 @@ def fused_inputs(corpus: UtteranceCorpus, kinds: Collection[str] | None = None) 
 
 def train(split: Split, request: Request) -> UtteranceRun:
     inputs = fused_inputs(split.training, request.kinds)
-    return run_of(inputs, split, request, *sides_of(split, [examples_of(side, inputs) for side in split]))
+    training = examples_of(
+        split.training, inputs, partial(other_voices, rng=np.random.default_rng(request.seed))
+    )
+    return run_of(inputs, split, request, training, examples_of(split.validation, inputs))
+
+
+def other_voices(utterance: Utterance, rng: np.random.Generator) -> Iterator[Utterance]:
+    """As a lower and slower speaker would have said it, and a higher and quicker one, at other gains."""
+    from scipy.signal import resample_poly
+
+    if audio := utterance.clips.get("audio"):
+        for sign in (-1, 1):
+            values = resample_poly(audio.values, 100 + sign * rng.integers(*_STRETCH_PERCENT), 100)
+            values *= 10 ** (rng.normal(0, _GAIN_DB) / 20)
+            yield utterance._replace(clips=utterance.clips | {"audio": audio._replace(values=values)})
 
 
 def run_of(
     inputs: Sequence[UtteranceInput], split: Split, request: Request, training: Examples, validation: Examples
 ) -> UtteranceRun:
+    check_learnable(split, training)
     for spec, present in zip(inputs, training.present.T, strict=True):
         if not present.any():
             raise InputError(
@@ -91,8 +109,11 @@ def _fit(
 
     keras.utils.set_random_seed(request.seed)
     layers, count = keras.layers, len(examples.label)
-    steps = -(-request.epochs * count // _BATCH) if request.epochs else max(_STEPS, 5 * count // _BATCH)
-    drawn = _thinned(examples.take(rng.integers(count, size=steps * _BATCH)), rng)
+    steps = -(-request.epochs * count // _BATCH) if request.epochs else max(_STEPS, 10 * count // _BATCH)
+    # Rare classes are drawn more often, but only halfway to equal, which would cost the calibration.
+    target = examples.target(examples.labels)
+    weight = np.bincount(target)[target] ** -0.5
+    drawn = _thinned(examples.take(rng.choice(count, steps * _BATCH, p=weight / weight.sum())), rng)
     data = network_tensors(inputs, drawn)
     tensors = [keras.Input(t.shape[1:], name=f"input{number:02}") for number, t in enumerate(data)]
     branches = [layers.Dense(_WIDTH, "relu")(layers.Dropout(0.3)(t)) for t in tensors[: len(inputs)]]

@@ -1,0 +1,82 @@
+"""The paper's detection experiments: every fusion of signals, by its own folds and with speakers held out."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import combinations, product
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge.utterances.card import UtteranceInput
+from firmware_protocol.errors import InputError
+from firmware_protocol.signals import Ints
+
+from ...progress import progress
+from ...utterances import discriminant, measures
+from ...utterances.corpus import UtteranceCorpus
+from ...utterances.examples import Examples, examples_of
+from ...utterances.folds import FOLDS, folds_by_person, folds_by_utterance
+from ...utterances.recipes.discriminant import paper_inputs, selected
+
+NAMES = {"audio": "Audio", "bvp": "HR", "heart_rate": "HR", "eda": "SC", "eeg": "EEG"}
+HELD_OUT, TEN_FOLD = "held_out_speakers", "ten_fold"
+
+
+def detection(
+    corpus: UtteranceCorpus, groupings: Sequence[Mapping[str, str]], kinds: Collection[str] | None, seed: int
+) -> dict[str, Any]:
+    """A grouping maps each label to its class. Only utterances with every signal count, as in the paper."""
+    inputs = paper_inputs(corpus, kinds)
+    found = examples_of(corpus, [replace(spec, optional=True) for spec in inputs])
+    examples = found.take(np.flatnonzero(found.present.all(axis=1)))
+    if len(examples.label) < FOLDS or len(examples.labels) < 2:
+        raise InputError(
+            f"{corpus.manifest}: {len(examples.label)} labelled utterances have "
+            f"{' and '.join(spec.kind for spec in inputs)}, and the study needs {FOLDS}, of two classes. "
+            "Give each utterance's rows one `recording` and `wearer`, or choose fewer --inputs."
+        )
+    people = len(set(examples.wearer))
+    protocols = {HELD_OUT: folds_by_person(examples.wearer, seed)} if people > 1 else {}
+    protocols[TEN_FOLD] = folds_by_utterance(examples.label, seed)
+    classes = [np.array([grouping[label] for label in examples.label]) for grouping in groupings]
+    results, kept = [], []
+    for protocol, fold in protocols.items():
+        verdicts, counts = cross_validated(inputs, examples, classes, fold, seed)
+        kept += counts
+        for (number, fusion), verdict in verdicts.items():
+            labels, target = np.unique(classes[number], return_inverse=True)
+            truth, named = (measures.one_hot(one, len(labels)) for one in (target, verdict))
+            signals = [NAMES[inputs[at].kind] for at in fusion]
+            summary = measures.summary(labels.tolist(), truth, named, examples.wearer)
+            results.append({"protocol": protocol, "classes": len(labels), "signals": signals} | summary)
+    return {
+        "utterances": len(examples.label),
+        "lacking_a_signal": len(found.label) - len(examples.label),
+        "wearers": people,
+        "counts": {label: int((examples.label == label).sum()) for label in examples.labels},
+        "features": {NAMES[s.kind]: t.shape[1] for s, t in zip(inputs, examples.tensors, strict=True)},
+        "audio_features_kept": [min(kept), max(kept)] if kept else None,
+        "results": results,
+    }
+
+
+def cross_validated(
+    inputs: Sequence[UtteranceInput], examples: Examples, classes: Sequence[np.ndarray], fold: Ints, seed: int
+) -> tuple[dict[tuple[int, tuple[int, ...]], Ints], list[int]]:
+    """The verdicts for each of `classes` and each fusion, and how many audio features each fold kept."""
+    numbers = range(len(inputs))
+    fusions = [fusion for size in numbers for fusion in combinations(numbers, size + 1)]
+    targets = [np.unique(names, return_inverse=True)[1] for names in classes]
+    verdicts = {key: np.zeros(len(fold), int) for key in product(range(len(targets)), fusions)}
+    kept = []
+    for held_out in progress([fold == number for number in np.unique(fold)], "Folds"):
+        sifted = [
+            tensor[:, selected(spec, tensor[~held_out], seed)]
+            for spec, tensor in zip(inputs, examples.tensors, strict=True)
+        ]
+        kept += [tensor.shape[1] for spec, tensor in zip(inputs, sifted, strict=True) if spec.kind == "audio"]
+        for (number, fusion), verdict in verdicts.items():
+            features, target = np.hstack([sifted[at] for at in fusion]), targets[number]
+            fitted = discriminant.fit(features[~held_out], target[~held_out], target.max() + 1)
+            verdict[held_out] = fitted.logits(features[held_out]).argmax(axis=1)
+    return verdicts, kept

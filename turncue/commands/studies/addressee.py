@@ -1,0 +1,35 @@
+from typing import Annotated, Any
+
+import typer
+
+from ..options import AsJson, Columns, Kind, Manifest, Rate, Seed, Unit, hints
+from ..reporting import ReportFile, report
+
+
+def addressee(
+    manifest: Manifest,
+    output: ReportFile = None,
+    as_json: AsJson = False,
+    inputs: Annotated[
+        str | None, typer.Option(metavar="K,K", help="Read only these of audio, bvp, eda and eeg.")
+    ] = None,
+    on_talk: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="The class that is set against all the others.")
+    ] = None,
+    seed: Seed = 0,
+    rate: Rate = None,
+    unit: Unit = None,
+    kind: Kind = None,
+    columns: Columns = None,
+) -> None:
+    """On-Talk against Off-Talk: speech rate, and detection from audio and biosignals."""
+    from training.studies.addressee.experiments import study
+    from training.studies.addressee.page import study_page
+    from training.utterances.corpus import UtteranceCorpus
+
+    kinds = inputs.lower().replace(",", " ").split() if inputs else None
+
+    def measure() -> dict[str, Any]:
+        return study(UtteranceCorpus.read(manifest, hints(rate, unit, kind, columns)), on_talk, kinds, seed)
+
+    report(measure, study_page, output, as_json)
