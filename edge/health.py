@@ -6,12 +6,11 @@ import numpy as np
 
 from firmware_protocol.driver import Described, Packets
 from firmware_protocol.frames import MAX_STREAMS
-from firmware_protocol.signals import Bools, Floats, Signal
+from firmware_protocol.signals import IRREGULAR_KINDS, Bools, Floats, Signal
 
 # A rate is measured over at least this long, from arrivals that may be this uneven.
 _RATE_SPAN_S, _RATE_JITTER_S = 10.0, 0.5
 _RATE_TOLERANCE = 0.05  # real sensors run a few percent off
-_IRREGULAR_KINDS = ("rr_interval",)
 
 _NOT_YET = np.iinfo(np.int64).max
 
@@ -40,7 +39,7 @@ class Health:
         self._mark_s[self._streams(badge)] = np.nan
         for stream, signal in enumerate(described.signals, badge * MAX_STREAMS):
             self._signals[stream] = signal
-            self._stated_hz[stream] = np.nan if signal.kind in _IRREGULAR_KINDS else signal.rate_hz
+            self._stated_hz[stream] = np.nan if signal.kind in IRREGULAR_KINDS else signal.rate_hz
 
     def heard(self, packets: Packets, now_s: float) -> None:
         self._heard_s[packets.stream] = now_s

@@ -34,6 +34,9 @@ KINDS = (
     "emg",
 )
 
+# These have a sample for each event, so their rate is only nominal.
+IRREGULAR_KINDS = ("rr_interval",)
+
 # For each kind: its standard unit, and how many of that unit every other spelling is worth.
 _VOLTS = {"v": 1.0, "mv": 1e-3, "uv": 1e-6, "volts": 1.0, "millivolts": 1e-3, "microvolts": 1e-6}
 _UNITS: dict[str, tuple[str, dict[str, float]]] = {

@@ -111,6 +111,7 @@ class Radios:
 
 
 async def _leave(bus: MessageBus) -> None:
-    bus.disconnect()
     with suppress(OSError, EOFError):
+        await bus.release_name("org.bluez")  # its answer shows that the daemon has passed on all before it
+        bus.disconnect()
         await bus.wait_for_disconnect()  # type: ignore[no-untyped-call]

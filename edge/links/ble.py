@@ -11,7 +11,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bleak.backends.device import BLEDevice
 
@@ -38,7 +38,7 @@ class _Retry:
     name: str
     due_s: float = 0.0
     failures: int = 0
-    told: str = ""
+    told: set[str] = field(default_factory=set)
 
     def failed(self, cause: str) -> None:
         self.due_s = time.monotonic() + min(
@@ -48,14 +48,14 @@ class _Retry:
         self.tell(cause)
 
     def tell(self, cause: str) -> None:
-        if cause != self.told:
-            self.told = cause
+        if cause not in self.told:
+            self.told.add(cause)
             log.warning("%s: %s. The hub keeps trying.", self.name, cause)
 
     def worked(self) -> None:
         if self.told:
             log.info("%s: working again.", self.name)
-        self.failures, self.told = 0, ""
+        self.failures, self.told = 0, set()
 
 
 class BleDevices(ThreadedTransport):

@@ -12,7 +12,7 @@ from ..driver import BadgeSettings, Chunk, Described, Discarded, Driver, Fault, 
 from ..errors import InputError
 from ..frames import MAX_STREAMS
 from ..lines import GAP_AFTER_S
-from ..signals import Floats, Ints, Signal
+from ..signals import IRREGULAR_KINDS, Floats, Ints, Signal
 
 _COMPLAIN_AT_STARTS = 3
 
@@ -100,7 +100,8 @@ class Device:
 
     def give(self, stream: int, first: int, badge_time_s: float, values: ArrayLike) -> None:
         """`values` (samples, channels) in the signal's unit, the last of them at `badge_time_s`."""
-        self._fed_s[stream] = self.now_s
+        if self.signals[stream].kind not in IRREGULAR_KINDS:
+            self._fed_s[stream] = self.now_s
         number = self.settings.badge * MAX_STREAMS + stream
         self.reports.add_run(number, first, badge_time_s, np.asarray(values))
 

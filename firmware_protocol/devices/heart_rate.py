@@ -18,7 +18,6 @@ WIDE_RATE, CONTACT, SENSES_CONTACT, HAS_ENERGY, HAS_INTERVALS = (1 << bit for bi
 INTERVAL_TICKS_PER_S = 1024
 BATTERY_EVERY_S = 60.0  # not every device notifies it
 
-# Intervals come one a beat, so their rate is only nominal.
 SIGNALS = (
     Signal("heart_rate", ("heart_rate",), "bpm", 1.0),
     Signal("rr_interval", ("rr_interval",), "s", 1.0),

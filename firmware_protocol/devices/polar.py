@@ -33,7 +33,9 @@ STREAMS = {
     "accel": (pmd.ACC, AXES, "g", 200),  # a frame holds 36 samples, so it is 0.72 s late at 50 Hz
     "ecg": (pmd.ECG, ("ecg",), "mV", 130),
     "bvp": (pmd.PPG, ("ppg1", "ppg2", "ppg3", "ambient"), "counts", 55),  # some offer 135 Hz and send 55
+    "rr_interval": (pmd.PPI, ("rr_interval",), "s", 1),
 }
+_BY_DEFAULT = ("accel", "ecg", "bvp")  # intervals slow the heart rate that the device gives to others
 _RANGE_G = 8
 _REFUSALS = {
     10: "the adapter's packets are too short. Use another adapter",
@@ -62,9 +64,11 @@ class Polar(Device):
 
     def __init__(self, link: int, settings: BadgeSettings, reports: Reports) -> None:
         super().__init__(link, settings, reports)
-        named = [kind.strip().lower() for kind in settings.streams or STREAMS]
-        if settings.streams == () or not set(named) <= set(STREAMS):
-            raise InputError(f"streams must name one or more of {', '.join(STREAMS)}")
+        named = [kind.strip().lower() for kind in settings.streams or _BY_DEFAULT]
+        if settings.streams == () or not set(named) <= set(STREAMS) or set(named).isdisjoint(_BY_DEFAULT):
+            raise InputError(
+                f"streams must name one or more of {', '.join(_BY_DEFAULT)}, and may add rr_interval"
+            )
         self._kinds = [kind for kind in STREAMS if kind in named]
         self._streams: dict[int, _Stream] = {}
         self._ever_started: set[int] = set()
@@ -87,7 +91,10 @@ class Polar(Device):
             self.reports.add(Battery(self.settings.badge, min(value[0], 100)))
         elif self.signals:
             try:
-                self._hear_frame(pmd.unpack_frame(value))
+                if value and value[0] & pmd.TYPE_BITS == pmd.PPI:
+                    self._hear_pulses(pmd.unpack_pulses(value))
+                else:
+                    self._hear_frame(pmd.unpack_frame(value))
             except BadFrameError as error:
                 self.discard(str(error), "The device's firmware may be newer than this driver.")
 
@@ -95,13 +102,14 @@ class Polar(Device):
         for kind in self._kinds:
             stream_type, channels, unit, default_hz = STREAMS[kind]
             yield bytes([STOP, stream_type])
-            status, offered = yield bytes([LIST, stream_type])
-            if status or not any(offered.get(pmd.RATE, ())):
+            has_settings = stream_type != pmd.PPI
+            status, offered = (yield bytes([LIST, stream_type])) if has_settings else (0, {})
+            if status or (has_settings and not any(offered.get(pmd.RATE, ()))):
                 if status in _REFUSALS or self.settings.streams or kind == "accel":
                     self._refused(kind, status)
                 continue
             chosen = self._choose(offered, self.settings.rate_hz if kind == "accel" else None, default_hz)
-            signal = Signal(kind, channels, unit, float(chosen[pmd.RATE][0]))
+            signal = Signal(kind, channels, unit, float(chosen.get(pmd.RATE, [default_hz])[0]))
             self._ever_started.add(stream_type)
             status, started = yield bytes([START, stream_type]) + pmd.pack_settings(chosen)
             factor = started.get(pmd.FACTOR, (1.0,))[0]
@@ -143,6 +151,18 @@ class Polar(Device):
                 self._ask(self._talk.send((value[3], pmd.unpack_settings(self._parameters))))
             except StopIteration:
                 self._talk = None
+
+    def _hear_pulses(self, pulses: list[pmd.Pulse]) -> None:
+        """They come in batches with no usable stamp, so they end where the other streams have got to."""
+        known_s = [stream.last_s for stream in self._streams.values() if stream.last_s is not None]
+        if not (stream := self._streams.get(pmd.PPI)) or not known_s:
+            return
+        time_s = max(known_s) - sum(pulse.interval_ms for pulse in pulses) / 1000
+        for pulse in pulses:
+            time_s += pulse.interval_ms / 1000
+            if pulse.interval_ms and not pulse.flags & pmd.INVALID_PULSE:
+                self.give(stream.number, stream.next_index, time_s, [[pulse.interval_ms / 1000]])
+            stream.next_index += 1
 
     def _hear_frame(self, frame: pmd.Frame) -> None:
         if not (stream := self._streams.get(frame.type)):

@@ -9,10 +9,12 @@ from ..frames import BadFrameError
 from ..signals import Ints
 from .base import int24
 
-ECG, PPG, ACC = range(3)
+ECG, PPG, ACC, PPI = range(4)
 RATE, RESOLUTION, RANGE, CHANNELS, FACTOR = 0, 1, 2, 4, 5
 FRAME_HEAD = struct.Struct("<BQB")  # stream type, nanoseconds at the last sample, format
-DELTA = 0x80
+DELTA, TYPE_BITS = 0x80, 0x3F
+INVALID_PULSE = 0x01
+_PULSE = struct.Struct("<BHHB")
 
 Settings = dict[int, tuple[float, ...]]
 _SETTING_CODES = {RATE: "H", RESOLUTION: "H", RANGE: "H", CHANNELS: "B", FACTOR: "f"}
@@ -45,6 +47,13 @@ class Frame(NamedTuple):
     takes_factor: bool
 
 
+class Pulse(NamedTuple):
+    bpm: int
+    interval_ms: int
+    error_ms: int
+    flags: int
+
+
 def unpack_settings(data: bytes) -> Settings:
     """As far as they are known and whole."""
     settings, at = {}, 0
@@ -65,11 +74,19 @@ def pack_settings(settings: Settings) -> bytes:
     )
 
 
+def unpack_pulses(data: bytes) -> list[Pulse]:
+    """A PPI frame's. Its stamp may be 0, so it is not read."""
+    payload = data[FRAME_HEAD.size :]
+    if not payload or data[FRAME_HEAD.size - 1] or len(payload) % _PULSE.size:
+        raise BadFrameError("bad length")
+    return list(map(Pulse._make, _PULSE.iter_unpack(payload)))
+
+
 def unpack_frame(data: bytes) -> Frame:
     if len(data) <= FRAME_HEAD.size:
         raise BadFrameError("bad length")
     stream_type, stamp_ns, code = FRAME_HEAD.unpack_from(data)
-    stream_type &= 0x3F
+    stream_type &= TYPE_BITS
     if (stream_type, code) not in _FORMATS:
         raise BadFrameError("unknown frame format")
     channels, value_bytes, scale = _FORMATS[stream_type, code]
