@@ -11,11 +11,13 @@ from recordings.recording import Stream
 from .corpus import with_block
 from .truth import stretches_of
 
-# How a `speaking` model on motion errs. docs/figures.md has the measured lag.
-_NOTICED_AFTER_S = (1.0, 2.0)
-_SHORTEST_NOTICED_S = (0.5, 2.5)
-_MISTAKE_LASTS_S = (1.0, 5.0)
-_MISS_EVERY_S, _FALSE_ALARM_EVERY_S = 40.0, 90.0
+# How a `speaking` model on motion errs, as `benchmarks/intention.py --validation` measures it.
+# A lag is drawn from a triangle: its least, its likeliest and its most.
+_ONSET_LAG_S, _END_LAG_S = (0.1, 0.6, 3.2), (0.2, 2.0, 3.4)
+_SHORTEST_NOTICED_S = (0.0, 2.0)
+_MISTAKE_LASTS_S = (0.5, 3.5)
+# It suits some bodies far better than others, so each wearer's rate is drawn, on a log scale.
+_MISS_EVERY_S, _FALSE_ALARM_EVERY_S = (3.0, 60.0), (4.0, 200.0)
 _UNNOTICED_PAUSE = TurnRules(shortest_pause_s=0.8, shortest_turn_s=0)
 
 
@@ -35,9 +37,11 @@ def as_if_inferred(voice: Stream, rng: np.random.Generator) -> Stream:
     stretches = np.stack(stretches_of(active, _UNNOTICED_PAUSE, rate_hz), axis=1)
     noticed = stretches[stretches[:, 1] - stretches[:, 0] >= frames(_SHORTEST_NOTICED_S, len(stretches))]
     inferred = np.zeros_like(active)
-    for start, end in noticed + frames(_NOTICED_AFTER_S, *noticed.shape):
+    lags_s = np.column_stack([rng.triangular(*lag_s, len(noticed)) for lag_s in (_ONSET_LAG_S, _END_LAG_S)])
+    for start, end in noticed + (lags_s * rate_hz).astype(int):
         inferred[start:end] = True
-    for value, every_s in ((False, _MISS_EVERY_S), (True, _FALSE_ALARM_EVERY_S)):
+    for value, bounds_s in ((False, _MISS_EVERY_S), (True, _FALSE_ALARM_EVERY_S)):
+        every_s = np.exp(rng.uniform(*np.log(bounds_s)))
         starts = rng.integers(len(active) + 1, size=rng.poisson(len(active) / rate_hz / every_s))
         for start, length in zip(starts, frames(_MISTAKE_LASTS_S, len(starts)), strict=True):
             inferred[start : start + length] = value

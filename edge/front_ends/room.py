@@ -1,7 +1,8 @@
 """What the others in a group have been doing, at a cost that grows with the group and not its square.
 
 Each wearer's frames fall into slots on their group's grid, and the room is the sum over the group.
-A hop sees only what had arrived by its own arrival, however many ticks are pushed at once.
+A hop sees only what had arrived by its own arrival, however many ticks are pushed at once: all the frames
+are added, and what each hop could not yet have seen is taken off again.
 """
 
 from typing import Any
@@ -10,13 +11,32 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from firmware_protocol.signals import Ints
+from firmware_protocol.signals import Floats, Ints
 
 from .base import Hops
 
 _LATEST_HOPS = 50  # a wearer who trails the others by more sees a room with its oldest part missing
 _WIDEST_STEP_HOPS = 3000
 _SPARE_HOPS = 100
+_MOST_SLOTS = 1 << 32
+
+Sums = NDArray[np.int16]
+
+
+class _Changes:
+    """Complex numbers sort by real part and then imaginary, so one search finds an arrival within a slot."""
+
+    def __init__(self, owner: Ints, slot: Ints, arrival_s: Floats, change: Sums) -> None:
+        keys = owner * _MOST_SLOTS + slot + 1j * arrival_s
+        order = keys.argsort()
+        self._keys, self._before = keys[order], np.zeros((len(keys) + 1, change.shape[1]), np.int16)
+        change[order].cumsum(axis=0, out=self._before[1:])
+
+    def after(self, owner: Ints, slot: Ints, arrival_s: Floats) -> Sums:
+        """How much each slot changed after that arrival."""
+        cell = owner * _MOST_SLOTS + slot
+        first, end = (self._keys.searchsorted(key, "right") for key in (cell + 1j * arrival_s, cell + 0.5))
+        return self._before.take(end, axis=0) - self._before.take(first, axis=0)
 
 
 class Room:
@@ -31,25 +51,43 @@ class Room:
         self._own = np.zeros((len(group_of_row), channels, 0), np.int16)
         self._all = np.zeros((groups, channels, 0), np.int16)
 
-    def others(self, hops: Hops, contributions: NDArray[Any], wanted: Ints | slice) -> NDArray[np.int16]:
-        """Add (hops, channels) contributions, and give (wanted, channels, length) sums over everyone else."""
+    def others(self, hops: Hops, contributions: NDArray[Any], wanted: Ints | slice) -> tuple[Sums, Sums]:
+        """Add (hops, channels) contributions, and give their sums over everyone else in the group:
+        (hops, channels) at each hop, and (wanted, channels, length) up to each wanted one."""
         group, seat = self._group_of_row[hops.row], self._seat_of_row[hops.row]
         slot = self._make_room(self._slots(hops, group))
-        readers = np.arange(len(slot))[wanted]
-        place = np.full(len(slot), -1)
-        place[readers] = np.arange(len(readers))
-        others = np.empty((len(readers), contributions.shape[1], self._length), np.int16)
-        for part in _in_order_of_arrival(hops, group, slot):
-            at = slot[part]
-            # A frame also stands for the next slot until that one's own comes, or if drift skips it.
-            self._own[seat[part], :, at + 1] = contributions[part]
-            self._own[seat[part], :, at] = contributions[part]
-            touched = slice(at.min(), at.max() + 2)
-            self._all[:, :, touched] = np.add.reduceat(self._own[:, :, touched], self._first_seats)
-            part = part[place[part] >= 0]
-            start = slot[part] - (self._length - 1)
-            others[place[part]] = self._all_runs[group[part], :, start] - self._own_runs[seat[part], :, start]
-        return others
+        overtaken = min(_slots_overtaken(hops.arrival_s, group, slot), self._length)
+        if overtaken:
+            changes = self._changes(hops, slot, contributions)
+        # A frame also stands for the next slot until that one's own comes, or if drift skips it.
+        self._own[seat, :, slot + 1] = contributions
+        self._own[seat, :, slot] = contributions
+        touched = slice(slot.min(), slot.max() + 2)
+        self._all[:, :, touched] = np.add.reduceat(self._own[:, :, touched], self._first_seats)
+        now = self._all[group, :, slot] - self._own[seat, :, slot]
+        start = slot[wanted] - (self._length - 1)
+        lately = self._all_runs[group[wanted], :, start] - self._own_runs[seat[wanted], :, start]
+        for back in range(overtaken):
+            unseen = changes[0].after(group, slot - back, hops.arrival_s)
+            unseen -= changes[1].after(seat, slot - back, hops.arrival_s)
+            lately[:, :, -1 - back] -= unseen[wanted]
+            if not back:
+                now -= unseen
+        return now, lately
+
+    def _changes(self, hops: Hops, slot: Ints, contributions: NDArray[Any]) -> tuple[_Changes, _Changes]:
+        """What these frames are about to do to their groups' slots, and to their wearers' own."""
+        written = (slot[:, None] + (0, 1)).ravel()
+        order = (hops.row.repeat(2) * _MOST_SLOTS + written).argsort(kind="stable")
+        frame, written = order // 2, written[order]
+        row, value = hops.row[frame], contributions[frame]
+        seat = self._seat_of_row[row]
+        replaced = self._own[seat, :, written]
+        again = ((row[1:] == row[:-1]) & (written[1:] == written[:-1])).nonzero()[0]
+        replaced[again + 1] = value[again]
+        changed = (value != replaced).any(axis=1).nonzero()[0]
+        log = written[changed], hops.arrival_s[frame[changed]], value[changed] - replaced[changed]
+        return _Changes(self._group_of_row[row[changed]], *log), _Changes(seat[changed], *log)
 
     def _slots(self, hops: Hops, group: Ints) -> Ints:
         """A group's grid passes through its first frame, so that badges in step never straddle two slots."""
@@ -74,23 +112,19 @@ class Room:
         return np.maximum(slot - self._first_slot, behind)
 
 
-def _slid(sums: NDArray[np.int16], dropped: int, size: int) -> NDArray[np.int16]:
+def _slid(sums: Sums, dropped: int, size: int) -> Sums:
     kept = sums[:, :, dropped:]
     slid = np.zeros((*sums.shape[:2], size), np.int16)
     slid[:, :, : kept.shape[2]] = kept
     return slid
 
 
-def _in_order_of_arrival(hops: Hops, group: Ints, slot: Ints) -> list[Ints]:
-    """The hops in parts, cut only where a frame came too late for an earlier hop that would have read it."""
-    if hops.arrival_s.min() == hops.arrival_s.max():
-        return [np.arange(len(slot))]
-    order = np.lexsort((hops.arrival_s, group))
-    # Groups never read each other, so each has its own cuts and their n-th parts go together.
-    group, arrival = group[order], group[order] + 1j * hops.arrival_s[order]
-    slot = slot[order] + group * (slot.max() + 1)
-    tick_start = arrival.searchsorted(arrival)
-    late = (slot <= np.maximum.accumulate(slot)[tick_start - 1]) & (tick_start > 0)
-    cuts_before = np.bincount(tick_start[late], minlength=len(slot)).astype(bool).cumsum()
-    part = cuts_before - cuts_before[group.searchsorted(group)]
-    return np.split(order[part.argsort(kind="stable")], np.bincount(part).cumsum()[:-1])
+def _slots_overtaken(arrival_s: Floats, group: Ints, slot: Ints) -> int:
+    """How many of a hop's newest slots, at most, were written by frames that arrived after it."""
+    if arrival_s.min() == arrival_s.max():
+        return 0
+    # Each tick's first frame is its oldest, and is compared with the newest of the ticks before.
+    order = np.lexsort((slot, arrival_s, group))
+    cell, arrival_s = (group * _MOST_SLOTS + slot)[order], arrival_s[order]
+    ahead = np.maximum.accumulate(cell)[:-1] - cell[1:]
+    return int(ahead.max(initial=-1, where=arrival_s[1:] != arrival_s[:-1])) + 1

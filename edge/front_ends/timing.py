@@ -1,6 +1,6 @@
-"""Voice-activity history: five minutes of the wearer's own, and 10 s of the room's.
+"""Voice-activity history: five minutes of the wearer's own, 10 s of the room's, and the habits of both.
 
-Everything is a mean over bins that widen with age, which a few wrong frames barely move.
+Everything is a mean over bins that widen with age, or a fading rate, which a few wrong frames barely move.
 """
 
 from typing import Any
@@ -12,7 +12,8 @@ from firmware_protocol.signals import Floats, Ints
 
 from ..card import Input
 from .base import EVERY, FrontEnd, Gather, Hops
-from .room import Room
+from .room import Room, Sums
+from .tallies import Tallies
 
 SPAN_FRAMES = 3000
 _BLOCK = 8  # frames: as bytes they make one 64-bit word, and one multiplication sums them
@@ -40,19 +41,27 @@ _NOISE_BINS = _Bins(0, 150)
 _ROOM_BINS = _Bins(0, 1, 2, 4, 7, 12, 20, 40, 100)
 _ROOM_FULL_SCALE = np.array([[3], [0.7], [2], [16], [4], [5]], np.float32)
 _CONTRIBUTION_FRAMES = 160
+_MEMORIES_FRAMES = (600, 15_000)
+_COUNTS = 11
+_PRIOR_FRAMES = 100  # keeps a rate low until there is enough to go by
 
 
 class Timing(FrontEnd):
     holds_first = False
     sample_type = np.uint8
-    features = 80
+    features = 100
 
     def __init__(self, spec: Input, hop_s: float, group_of_row: Ints) -> None:
         super().__init__(spec, hop_s, group_of_row)
         self._room = Room(group_of_row, hop_s, len(_ROOM_FULL_SCALE), _ROOM_BINS.reach)
+        self._tallies = Tallies(len(group_of_row), _COUNTS, _MEMORIES_FRAMES)
 
     def frames_at(self, gather: Gather, hops: Hops, wanted: Ints | slice) -> Floats:
-        others = self._room.others(hops, _contributions(gather(_CONTRIBUTION_FRAMES, EVERY)[:, :, 0]), wanted)
+        recent = gather(_CONTRIBUTION_FRAMES, EVERY)[:, :, 0]
+        recent_blocks = _in_blocks(recent).T.copy()
+        own = _contributions(recent[:, -1], recent_blocks)
+        others_now, others = self._room.others(hops, own, wanted)
+        totals = self._tallies.add(hops, _counts(recent, recent_blocks, own, others_now), wanted)
         active = gather(SPAN_FRAMES, wanted)[:, :, 0]
         blocks = _in_blocks(active)
         spoke = blocks[:, None] >= _BURST_LEVELS
@@ -64,6 +73,7 @@ class Timing(FrontEnd):
             *np.minimum(_ROOM_BINS(others) / _ROOM_FULL_SCALE, 1).swapaxes(0, 1),
             np.minimum((hops.age[wanted, None] + 1) / SPAN_FRAMES, 1),
             hops.inferred[wanted, None],
+            _habits(totals),
         ]
         recency = np.log1p(blocks_since) / np.log1p(spoke.shape[2])
         rooted = np.sqrt(np.concatenate(shares, axis=1, dtype=np.float32))
@@ -75,12 +85,43 @@ def _in_blocks(active: NDArray[Any]) -> NDArray[np.uint8]:
     return (active.view("<u8") * _SUM_BYTES).view(np.uint8)[:, _BLOCK - 1 :: _BLOCK].copy()
 
 
-def _contributions(active: NDArray[Any]) -> NDArray[np.uint8]:
+def _contributions(now: NDArray[Any], blocks: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """(hops, 6) for the room. All are zero for someone who has not spoken, so listeners change nothing."""
-    blocks, now = _in_blocks(active).T.copy(), active[:, -1]
     in_1_6_s = blocks[-1] + blocks[-2]
     in_16_s = blocks.sum(axis=0, dtype=np.uint8)
     breaks_silence = now & (in_1_6_s == 1)
     holds_floor = in_1_6_s + blocks[-3] >= 18
     dominance = now * (in_16_s // 16)
     return np.stack([now, breaks_silence, holds_floor, dominance, in_1_6_s >= 1, in_16_s >= 4], axis=1)
+
+
+def _counts(recent: NDArray[Any], blocks: NDArray[np.uint8], own: NDArray[np.uint8], others: Sums) -> Floats:
+    """(_COUNTS, hops): what happens at each hop, in the order that `_habits` reads."""
+    speaks, breaks_silence, _, _, sounded, _ = own.T
+    voices, entries, holders, *_ = others.T
+    # They broke a silence 3.1 s ago, and kept on long enough for a turn.
+    took_turn = recent[:, -4 * _BLOCK] & (blocks[-5] + blocks[-6] == 0) & sounded
+    wearer = [sounded == 0, breaks_silence, took_turn, speaks, speaks & (voices > 0)]
+    room = [voices, entries, holders, voices + speaks == 0, voices > 1]
+    return np.array([np.ones_like(speaks), *wearer, *room], np.float32)
+
+
+def _habits(totals: Floats) -> Floats:
+    """(hops, 20), scaled to about 0 to 1: how readily the wearer speaks up, and how lively the room is."""
+    heard, silent, entries, turns, spoken, overlapped, voices, room_entries, holders, lulls, clashes = (
+        totals.swapaxes(0, 1)
+    )
+    frames, chances = heard + _PRIOR_FRAMES, silent + _PRIOR_FRAMES
+    rates = [
+        heard / np.array(_MEMORIES_FRAMES)[:, None],
+        spoken / frames,
+        25 * entries / chances,
+        50 * turns / chances,
+        overlapped / (spoken + _PRIOR_FRAMES / 2),
+        voices / frames / 2,
+        15 * room_entries / frames,
+        holders / frames / 2,
+        lulls / frames,
+        2 * clashes / frames,
+    ]
+    return np.minimum(np.concatenate(rates).T, 1)

@@ -29,8 +29,8 @@ RECIPE = Recipe(
     network,
     passes=10,
     most_examples=4_000_000,
-    epochs=3,
-    batch_size=512,
-    learning_rate=3e-3,
-    weight_decay=0.1,
+    epochs=2,
+    batch_size=1024,
+    learning_rate=4e-3,
+    weight_decay=0.6,  # neighbouring hops are near copies, so there is less to learn from than it seems
 )
