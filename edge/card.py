@@ -71,7 +71,7 @@ class Card(Struct, frozen=True, kw_only=True):
     labels: tuple[str, ...]
     recipe: str
     # With several inputs, any one will do, and a last tensor says which are present.
-    inputs: Annotated[tuple[Input, ...], Meta(min_length=1, max_length=8)]
+    inputs: Annotated[tuple[Input, ...], Meta(min_length=1, max_length=16)]
     hop_s: Annotated[float, Meta(ge=0.001, le=10)] = HOP_S
     horizon_s: Seconds = 1.0
     turns: TurnRules = TurnRules()

@@ -117,8 +117,9 @@ class VirtualBadges:
     def generated(
         cls, badges: int, seed: int = 0, seconds: float = math.inf, cue_strength: float = 1.0, **options: Any
     ) -> Self:
-        """A generated conversation, endless by default."""
-        return cls([generate(badges, seconds, seed, cue_strength)], seed=seed, int16=True, **options)
+        """A generated conversation, endless by default. It has audio and biosignals if `kinds` names them."""
+        conversation = generate(badges, seconds, seed, cue_strength, also=options.get("kinds") or ())
+        return cls([conversation], seed=seed, int16=True, **options)
 
     def __enter__(self) -> Self:
         return self

@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 _MOST_POSITIVE_SHARE = 0.35
 _MOST_VALIDATION_EXAMPLES = 150_000
 _CALIBRATION_EXAMPLES = 1000
+# Devices send these beside their main signal. They are read if asked for, or if there is nothing else.
+_INCIDENTAL = {"gyro", "magnetometer", "temperature", "other"}
 
 
 def draft_card(
@@ -48,6 +50,8 @@ def draft_card(
             signals[stream.signal.kind] = stream.signal
     if absent := sorted(set(kinds or ()) - set(signals)):
         raise InputError(f"{corpus.manifest}: no file holds {absent[0]}. Correct --inputs.")
+    if not kinds and set(signals) - _INCIDENTAL - {"voice", "audio"}:
+        signals = {kind: signal for kind, signal in signals.items() if kind not in _INCIDENTAL}
     offered = {name: recipe for name, recipe in RECIPES.items() if task in recipe.tasks}
     if recipe_name is None:
         everything = RECIPES["fused"].inputs(task, signals, window_s)
@@ -60,7 +64,8 @@ def draft_card(
     inputs = offered[recipe_name].inputs(task, signals, window_s)
     if not inputs:
         raise InputError(
-            f"{corpus.manifest}: the {recipe_name} recipe for {task} reads {offered[recipe_name].reads}, but the "
+            f"{corpus.manifest}: the {recipe_name} recipe for {task} reads "
+            f"{offered[recipe_name].reads}, but the "
             f"files hold {', '.join(signals) or 'no signal'}. Add such files, or choose another --recipe."
         )
     card = Card(task=task, labels=LABELS[task], recipe=recipe_name, inputs=inputs, turns=rules)  # type: ignore[arg-type]
@@ -146,6 +151,7 @@ def _check_streams(corpus: Corpus, card: Card) -> None:
                 reasons = [stream_misfit(spec, stream.signal) for stream in own]
                 if reasons and all(reasons):
                     raise InputError(
-                        f"{corpus.manifest}: {recording.name}: the {spec.kind} stream of {wearer!r} does not suit "
+                        f"{corpus.manifest}: {recording.name}: "
+                        f"the {spec.kind} stream of {wearer!r} does not suit "
                         f"the {card.recipe} recipe: {reasons[0]}. Correct its row, or leave it out."
                     )

@@ -17,6 +17,15 @@ _SPEAKING = {
     False: Text("  silent  ", "dim"),
     None: Text("  ?       ", "dim"),
 }
+_ADDRESSEES = {"on_talk": "system", "off_talk_self": "self", "off_talk_other": "other"}
+
+
+def _told_by(model: str) -> str:
+    return "voice" if model.startswith("voice") else "model"
+
+
+def _addressed(event: dict[str, Any]) -> str:
+    return f"{_ADDRESSEES.get(event['label'], event['label'])} {event['probability']:.0%}"
 
 
 class LiveView:
@@ -45,12 +54,14 @@ class LiveView:
         about_to = Text()
         if intention and datetime.fromisoformat(intention["expires"]) > datetime.now(UTC):
             about_to = Text(f"▲ {intention['label']} {intention['probability']:.0%}", "bold yellow")
+        addressee = self._latest.get((wearer, "addressee"))
         spoke, did_not = (self._outcomes[wearer, label] for label in ("spoke", "did_not_speak"))
         return {
             "wearer": wearer,
             "group": speaking.get("group", ""),
             "now": _SPEAKING[self._status[wearer]["speaking"]],
-            "told by": speaking.get("model", "").partition("@")[0],
+            "told by": _told_by(speaking["model"]) if speaking else "",
             "about to speak": about_to,
             "then spoke": f"{spoke} of {spoke + did_not}",
+            "spoke to": _addressed(addressee) if addressee else "",
         }

@@ -1,5 +1,6 @@
 """The front ends, by the name that a card gives."""
 
+from .bands import Bands
 from .base import FrontEnd
 from .motion import Motion
 from .timing import Timing
@@ -7,6 +8,7 @@ from .waveform import Activity, Standardised
 
 FRONT_ENDS: dict[str, type[FrontEnd]] = {
     "activity": Activity,
+    "bands": Bands,
     "motion": Motion,
     "standardised": Standardised,
     "timing": Timing,

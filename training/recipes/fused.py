@@ -4,29 +4,39 @@ from collections.abc import Mapping
 from typing import Any
 
 from edge.card import HOP_S, Card, Input
+from edge.front_ends import bands
 from firmware_protocol.signals import Signal
 
 from . import motion, timing
 from .recipe import Recipe
 
-# For each biosignal: the rate that keeps its shape, the window, and the span that it is z-scored over.
-_BIOSIGNALS = {
+# Signals whose shape or level counts: the rate that keeps it, the window, and the span of the z-scores.
+_WAVEFORMS = {
     "breathing": (10, 3.0, 20.0),
-    "bvp": (20, 8.0, 8.0),
     "ecg": (50, 8.0, 8.0),
-    "eda": (4, 8.0, 60.0),
+    "heart_rate": (4, 8.0, 60.0),
+    "rr_interval": (4, 8.0, 60.0),
+    "temperature": (4, 8.0, 60.0),
 }
+# Of any other signal it is the strength of its swings that counts. These are the rate and the window.
+_BANDS = {"bvp": (16, 8.0), "eda": (4, 8.0), "eeg": (125, 3.0), "emg": (200, 3.0)}
+_ANY_OTHER = (25, 3.0)
+_READ_ELSEWHERE = {"accel", "audio", "voice"}
+
+
+def _input(signal: Signal, window_s: float | None) -> Input:
+    if signal.kind in _WAVEFORMS:
+        front_end, (rate_hz, default_s, span_s) = "standardised", _WAVEFORMS[signal.kind]
+    else:
+        front_end, (rate_hz, default_s) = "bands", _BANDS.get(signal.kind, _ANY_OTHER)
+        span_s = min(bands.SPAN / min(rate_hz, signal.rate_hz), 3600)
+    frames = max(round((window_s or default_s) / HOP_S), motion.FEWEST_FRAMES)
+    shape = (len(signal.channels), min(rate_hz, signal.rate_hz))
+    return Input(signal.kind, signal.unit, *shape, front_end, span_s, frames, round(frames * HOP_S, 3))
 
 
 def inputs(task: str, signals: Mapping[str, Signal], window_s: float | None) -> tuple[Input, ...]:
-    biosignals = []
-    for kind, (rate_hz, default_s, span_s) in _BIOSIGNALS.items():
-        if signal := signals.get(kind):
-            frames = max(round((window_s or default_s) / HOP_S), motion.FEWEST_FRAMES)
-            shape = (len(signal.channels), min(rate_hz, signal.rate_hz))
-            biosignals.append(
-                Input(kind, signal.unit, *shape, "standardised", span_s, frames, round(frames * HOP_S, 3))
-            )
+    biosignals = [_input(signals[kind], window_s) for kind in sorted(set(signals) - _READ_ELSEWHERE)]
     return (*timing.inputs(task, signals, window_s), *motion.inputs(task, signals, window_s), *biosignals)
 
 
@@ -39,7 +49,7 @@ def network(card: Card) -> Any:
 RECIPE = Recipe(
     ("speaking", "intention"),
     inputs,
-    f"acceleration, voice activity or a biosignal ({', '.join(_BIOSIGNALS)})",
+    "any stream but audio",
     network,
     passes=4,
     most_examples=300_000,

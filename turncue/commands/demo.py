@@ -17,9 +17,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-MODELS = ("speaking-demo", "intention-demo")
+MODELS = ("speaking-demo", "intention-demo", "addressee-demo")
 TITLE = "Simulated badges, and models trained on simulated signals"
 _REDRAW_EVERY_S = 0.1
+# Every badge senses skin conductance. The heavier streams go to so many of the first badges.
+_SENT_BY_FIRST = {"audio": 4, "eeg": 4, "bvp": 8}
 
 
 def demo(
@@ -39,16 +41,11 @@ def demo(
     from edge.mqtt.embedded import embedded_broker
     from edge.mqtt.subscriber import subscription
     from simulator.badges import VirtualBadges
-    from simulator.conversation import generate
+    from simulator.conversation import ON_REQUEST, generate
 
-    conversation = generate(badges, math.inf, seed)
-    # Every second badge has no voice channel, so that its speech must be told from motion.
-    voiceless = set(conversation.wearers[1::2])
-    conversation.streams = [
-        stream
-        for stream in conversation.streams
-        if stream.signal.kind != "voice" or stream.wearer not in voiceless
-    ]
+    conversation = generate(badges, math.inf, seed, also=ON_REQUEST)
+    numbers = {wearer: number for number, wearer in enumerate(conversation.wearers)}
+    conversation.streams = [s for s in conversation.streams if _sends(numbers[s.wearer], s.signal.kind)]
     with ExitStack() as stack:
         url = stack.enter_context(embedded_broker())
         messages = stack.enter_context(subscription(url))
@@ -64,6 +61,12 @@ def demo(
         (_print_events if jsonl else _show_table)(_batches(messages, seconds, stop))
     for part in running:
         part.result()
+
+
+def _sends(badge: int, kind: str) -> bool:
+    """Every second badge hears nothing, so that its speech must be told from motion."""
+    deaf = badge % 2 and kind in ("voice", "audio")
+    return not deaf and badge < _SENT_BY_FIRST.get(kind, math.inf)
 
 
 def _batches(

@@ -12,6 +12,7 @@ log = logging.getLogger(__name__)
 DEFAULT_BADGES = 4
 DEFAULT_CORPUS_PEOPLE = 24
 DEFAULT_CORPUS_S = 1200.0
+DEFAULT_AUDIO_CORPUS_S = 300.0  # some 4 MB a person
 
 
 def simulate(
@@ -36,6 +37,7 @@ def simulate(
         Path | None,
         typer.Option(metavar="DIR", help="Write generated files and a manifest, and play nothing."),
     ] = None,
+    task: Annotated[str, typer.Option(help="What that corpus is for: intention or addressee.")] = "intention",
     rate: Rate = None,
     unit: Unit = None,
     kind: Kind = None,
@@ -55,8 +57,9 @@ def simulate(
     if write_corpus:
         from simulator import corpus
 
-        minutes = (seconds or DEFAULT_CORPUS_S) / 60
-        print(corpus.write_corpus(write_corpus, badges or DEFAULT_CORPUS_PEOPLE, minutes, seed, cue_strength))
+        minutes = (seconds or (DEFAULT_AUDIO_CORPUS_S if task == "addressee" else DEFAULT_CORPUS_S)) / 60
+        people = badges or DEFAULT_CORPUS_PEOPLE
+        print(corpus.write_corpus(write_corpus, people, minutes, seed, cue_strength, task))
         return
     for name in model or ():
         load_model(name)
