@@ -1,7 +1,6 @@
 """The threshold and hold-off that catch the most turns within a budget of false alarms."""
 
 import logging
-from itertools import product
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,7 +12,6 @@ from firmware_protocol.errors import InputError
 from .alarms import Alarms, Tally
 from .calibration import thresholds_at
 from .corpus import Corpus
-from .progress import progress
 from .scoring import Deployment, Scored
 
 log = logging.getLogger(__name__)
@@ -40,14 +38,16 @@ def tune(model: Model, corpus: Corpus, false_alarms_per_hour: float, deployment:
             len(trained_on),
         )
     alarms = Alarms(scored, deployment.latency_s)
-    settings = [
-        thresholds
-        for on, horizons in product(alarms.levels(_LEVELS), _HOLD_OFFS)
-        for hold_off_s in [min(horizons * card.horizon_s, 3600)]
-        for thresholds in (thresholds_at(on, hold_off_s), Thresholds(on, on, hold_off_s))
-    ]
-    tried = [(alarms.tally(alarms.fired(one)), one) for one in progress(settings, "Trying settings")]
-    useful = [(tally, one) for tally, one in tried if _beats_chance(tally, alarms.chance_precision)]
+    tried: list[tuple[Tally, Thresholds]] = []
+    useful: list[tuple[Tally, Thresholds]] = []
+    hold_offs_s = [min(horizons * card.horizon_s, 3600) for horizons in _HOLD_OFFS]
+    for on in alarms.levels(_LEVELS):
+        settings = [one for s in hold_offs_s for one in (thresholds_at(on, s), Thresholds(on, on, s))]
+        level = [(alarms.tally(alarms.fired(one)), one) for one in settings]
+        tried += level
+        useful += [pair for pair in level if _beats_chance(pair[0], alarms.chance_precision)]
+        if useful and all(tally.false_alarms_per_hour > false_alarms_per_hour for tally, _ in level):
+            break
     affordable = [pair for pair in useful if pair[0].false_alarms_per_hour <= false_alarms_per_hour]
     if not affordable:
         raise InputError(

@@ -94,9 +94,10 @@ def _intention(page: Page, figures: Figures) -> None:
         f"turn begins within {figures['horizon_s']:g} s. "
         "An event is right if a turn begins after it could be sent "
         f"({figures['deployment']['latency_s']:g} s after its last sample) and before it expires. Any other "
-        "is a false alarm. Lead time is the median for those that were right. Both baselines are allowed the "
-        "model's false alarms, and time since last spoke is given the true voice activity. A score that stays "
-        "high fires only once, so a very low threshold catches fewer turns."
+        "is a false alarm. Lead time is the median for those that were right. "
+        "Both baselines are allowed the model's false alarms, and time since last spoke is given the true "
+        "voice activity. A score that stays high fires only once, so a very low threshold catches fewer "
+        "turns."
     )
     harder = []
     if silent := figures["silent_windows"]:
