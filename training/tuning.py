@@ -42,7 +42,8 @@ def tune(model: Model, corpus: Corpus, false_alarms_per_hour: float, deployment:
     useful: list[tuple[Tally, Thresholds]] = []
     hold_offs_s = [min(horizons * card.horizon_s, 3600) for horizons in _HOLD_OFFS]
     for on in alarms.levels(_LEVELS):
-        settings = [one for s in hold_offs_s for one in (thresholds_at(on, s), Thresholds(on, on, s))]
+        # With `off` at 1, a score that stays high fires again after each hold-off.
+        settings = [one for s in hold_offs_s for one in (thresholds_at(on, s), Thresholds(on, 1.0, s))]
         level = [(alarms.tally(alarms.fired(one)), one) for one in settings]
         tried += level
         useful += [pair for pair in level if _beats_chance(pair[0], alarms.chance_precision)]
