@@ -20,8 +20,11 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
+from edge import model_file
+from edge.card import Thresholds
 from edge.mqtt.subscriber import subscription
 from recordings.recording import Block, Stream
 from simulator.badges import VirtualBadges
@@ -49,6 +52,14 @@ def conversation(badges, microphones, seed):
     return replace(
         talk, streams=[one for one in talk.streams if one.signal.kind in ("accel", "voice")] + audio
     )
+
+
+def eager(path):
+    """The demo's intention model with a low threshold, since a 99th percentile needs many events."""
+    content, card = model_file.read(model_file.locate("intention-demo"))
+    card = msgspec.structs.replace(card, thresholds=Thresholds(0.02, 0.02, 0.5))
+    model_file.write(path, model_file.with_card(content, card))
+    return path
 
 
 def children(pid):
@@ -109,7 +120,8 @@ def main():
     arguments = parser.parse_args()
     with mosquitto() as url, tempfile.TemporaryDirectory() as folder:
         model = arguments.model or tiny.laborious(Path(folder, "laborious.tflite"), LAYERS)
-        arms = {"no utterance model": ["intention-demo"], "worker saturated": ["intention-demo", model]}
+        intention = eager(Path(folder, "eager.tflite"))
+        arms = {"no utterance model": [intention], "worker saturated": [intention, model]}
         rounds = [
             [measure(url, models, seed, arguments) for models in arms.values()]
             for seed in range(arguments.rounds)

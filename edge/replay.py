@@ -71,7 +71,7 @@ def _run(
     all_whole = bool(judges) and len(judges) == len(models) and len(whole) == len(recording.wearers)
     # What a hub's detector made is in its recording, with the times at which it was known.
     detected = bool(recording.recorded) and any(stream.signal == DETECTED for stream in recording.streams)
-    first_free_stream = None if all_whole or detected or not models else _first_free_stream(recording)
+    first_free_stream = None if all_whole or detected else _first_free_stream(recording)
     core = Core(models, groups_of(recording), first_free_stream, scores=scores, left_whole=set(whole))
     marked, now_s, unscored = deque(judge_whole(recording, whole, judges)), 0.0, 0
     if all_whole and not any(stream.signal.kind == "voice" for stream in recording.streams):

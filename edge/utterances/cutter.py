@@ -64,14 +64,20 @@ class _Buffer:
             self._samples -= len(pieces.popleft().values)
 
     def between(self, start_s: float, end_s: float) -> Stretch:
-        runs: list[tuple[int, Floats]] = []
+        """A copy, so that a queued utterance does not keep whole ticks of everybody's audio alive."""
+        runs: list[tuple[int, list[Floats]]] = []
+        next_index = -math.inf
         for piece in self.pieces:
             low, high = piece.count_before(start_s), piece.count_before(end_s)
-            if low < high:
-                if runs and piece.first + low < runs[-1][0] + len(runs[-1][1]):  # the badge has restarted
-                    break
-                runs.append((piece.first + low, piece.values[low:high]))
-        return Stretch(self.opened, runs)
+            if low >= high:
+                continue
+            if piece.first + low < next_index:  # the badge has restarted
+                break
+            if piece.first + low > next_index:
+                runs.append((piece.first + low, []))
+            runs[-1][1].append(piece.values[low:high])
+            next_index = piece.first + high
+        return Stretch(self.opened, [(first, np.concatenate(parts)) for first, parts in runs])
 
 
 class _Talk:

@@ -7,11 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from firmware_protocol.errors import InputError
 from recordings.recording import Block, Part, Recording, Stream
 from recordings.timeline import end_of
 from recordings.voice import SPEAKING
 
 from .clip import Clip, clip_of
+
+# Of one stream: over ten minutes at 48 kHz, which takes a gigabyte to cut.
+MAX_SAMPLES = 1 << 25
 
 
 class Utterance(NamedTuple):
@@ -80,13 +84,13 @@ def utterances_of(
             if kinds is None or stream.signal.kind in kinds
         ]
         if streams:
-            yield from _cut(streams, marked_parts(recording, wearer))
+            yield from _cut(recording.name, streams, marked_parts(recording, wearer))
 
 
-def _cut(streams: Sequence[Stream], parts: Sequence[Part]) -> Iterator[tuple[Part, Utterance]]:
+def _cut(name: str, streams: Sequence[Stream], parts: Sequence[Part]) -> Iterator[tuple[Part, Utterance]]:
     """An utterance lasts as long as its audio does, or else as long as any of its signals."""
     leading = [stream for stream in streams if stream.signal.kind == "audio"]
-    readers = [_Reader(stream) for stream in leading + [s for s in streams if s.signal.kind != "audio"]]
+    readers = [_Reader(name, stream) for stream in leading + [s for s in streams if s.signal.kind != "audio"]]
     simulated = any(stream.simulated for stream in streams)
     for part in parts:
         start_s, end_s, clips = part.start_s, part.end_s, {}
@@ -108,15 +112,23 @@ def _cut(streams: Sequence[Stream], parts: Sequence[Part]) -> Iterator[tuple[Par
 class _Reader:
     """Reads a stream once, for stretches that start ever later."""
 
-    def __init__(self, stream: Stream) -> None:
-        self.stream, self._blocks = stream, stream.blocks()
+    def __init__(self, name: str, stream: Stream) -> None:
+        self._name, self.stream, self._blocks = name, stream, stream.blocks()
         self._held: list[Block] = []
 
     def between(self, start_s: float, end_s: float) -> Block | None:
         held = self._held = [block for block in self._held if block.time_s[-1] >= start_s]
+        samples = sum(len(block.index) for block in held)
         while not (held and held[-1].time_s[-1] >= end_s) and (block := next(self._blocks, None)):
             if block.time_s[-1] >= start_s:
                 held.append(block)
+                samples += len(block.index)
+            if samples > MAX_SAMPLES:
+                signal = self.stream.signal
+                raise InputError(
+                    f"{self._name}: an utterance has over {MAX_SAMPLES / signal.rate_hz / 60:.0f} minutes of "
+                    f"{signal.kind}, the limit. Give shorter parts, with `start_s` and `end_s` in a manifest."
+                )
         cuts = [(block, slice(*block.time_s.searchsorted([start_s, end_s]))) for block in held]
         within = [[column[cut] for column in block] for block, cut in cuts if cut.start < cut.stop]
         return Block._make(map(np.concatenate, zip(*within, strict=True))) if within else None

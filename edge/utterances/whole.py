@@ -10,7 +10,7 @@ from ..fit import utterance_streams
 from ..voice_sources import is_audible
 from .judging import Judged, judge
 from .model import UtteranceModel
-from .utterance import marked_parts, utterances_of
+from .utterance import Utterance, marked_parts, utterances_of
 
 LONGEST_CLIP_S = 30.0  # an unlabelled stretch of audio that is longer is a recording, to be cut
 
@@ -61,5 +61,7 @@ def judge_whole(
         for model in models:
             fitting = [own[one.stream] for one in utterance_streams(model.card, openings(own))]
             marked = utterances_of(replace(recording, streams=fitting), wearers=[wearer])
-            judged += (judge(model, utterance) for _, utterance in marked)
+            found = [judge(model, utterance) for _, utterance in marked]
+            # An empty file gets an `unknown` like any other that is too short.
+            judged += found or ([judge(model, Utterance(wearer, 0.0, 0.0, {}))] if fitting else [])
     return sorted(judged, key=lambda one: one.end_s)

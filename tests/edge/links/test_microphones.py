@@ -94,7 +94,7 @@ def test_each_channel_is_a_wearer_and_an_unplugged_microphone_comes_back(shared_
 
 def test_a_missing_library_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "sounddevice", None)
-    with pytest.raises(InputError, match=r"needs sounddevice.*turncue\[audio\]"):
+    with pytest.raises(InputError, match=r"needs sounddevice.*\[audio\]"):
         Microphones({0: BadgeConfig("anna", microphone="table")}, time.monotonic)
 
     def no_portaudio(*_):

@@ -124,11 +124,11 @@ def test_the_plain_install_needs_no_detector_beside_a_voice_channel(monkeypatch,
         monkeypatch.setitem(sys.modules, name, None)
     detector._silero.cache_clear()
     recording = heard(anna=laid_out(3))
-    with pytest.raises(InputError, match=r"turncue\[audio\]"):
+    with pytest.raises(InputError, match=r"\[audio\]"):
         speaking_events(recording)
     live = Core([], {"anna": "a"}, 1, live=True)
     for step in steps_of(recording.streams, 0.5):
         live.advance(*step)
-    assert caplog.text.count("turncue[audio]") == 1
+    assert caplog.text.count(".[audio]") == 1
     recording.streams.append(voice_stream([(1, 2)], "anna", 3))
     assert onsets_s(speaking_events(recording)) == [1.0]

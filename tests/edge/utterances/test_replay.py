@@ -85,6 +85,12 @@ def test_a_manifests_parts_are_scored_just_as_training_sees_them(tmp_path, loudn
     assert [one.verdicts for one in turncue.replay(recording, loudness).utterances] == trained_on
 
 
+def test_an_endless_part_is_refused(monkeypatch):
+    monkeypatch.setattr("edge.utterances.utterance.MAX_SAMPLES", 960_000)
+    with pytest.raises(turncue.InputError, match="room: an utterance has over 1 minutes of audio"):
+        list(utterances_of(heard(anna=laid_out(61))))
+
+
 @pytest.mark.parametrize("gain", [1, 200], ids=["clean", "clipped"])
 def test_a_long_recording_is_cut_by_the_detector(loudness, speech, gain):
     track = (laid_out(40, (2, speech), (20, speech), (38.9, speech[:17_600])) * gain).clip(-1, 1)
@@ -105,6 +111,11 @@ def test_a_clip_of_silence_or_of_a_blip_is_unknown_and_says_why(loudness, speech
     for track in (np.zeros(32_000), speech[4000:4800]):
         assert [event.label for event in turncue.replay(heard(anna=track), loudness).events] == ["unknown"]
     assert caplog.text.count("too short or too quiet") == 2
+
+
+def test_an_empty_file_is_unknown(tmp_path, loudness):
+    soundfile.write(tmp_path / "a.wav", np.zeros(0), 16_000)
+    assert [event.label for event in turncue.replay(tmp_path / "a.wav", loudness).events] == ["unknown"]
 
 
 def test_ten_minutes_without_a_pause_are_judged_every_twenty_seconds(loudness, speech):
