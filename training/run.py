@@ -16,6 +16,8 @@ from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats, Ints
 
 _NETWORK, _CARD, _ARRAYS = "network.keras", "card.json", "arrays.npz"
+# Within a run's folder, what a long training keeps so that it can resume.
+WORK = ".unfinished"
 
 AnyCard = TypeVar("AnyCard")
 
@@ -31,7 +33,8 @@ class Run(NamedTuple):
 
 def check_destination(folder: Path) -> None:
     if folder.exists() and not (
-        folder.is_dir() and (not any(folder.iterdir()) or (folder / _NETWORK).exists())
+        folder.is_dir()
+        and (not any(folder.iterdir()) or (folder / _NETWORK).exists() or (folder / WORK).exists())
     ):
         raise InputError(f"{folder}: it exists, and is not an earlier run. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -80,6 +83,7 @@ def opened_run(folder: Path, card_type: type[AnyCard]) -> Iterator[tuple[Any, An
         with np.load(folder / _ARRAYS) as file:
             arrays = dict(file)
         from .framework import keras
+        from .whisper import layer  # noqa: F401  (it registers itself with Keras)
 
         yield keras.saving.load_model(folder / _NETWORK), card, arrays
     except (ValueError, KeyError, OSError, EOFError, zipfile.BadZipFile, msgspec.DecodeError) as error:

@@ -19,6 +19,7 @@ from .commands import (
     export,
     inspect,
     plot,
+    raters,
     replay,
     run,
     scan,
@@ -31,16 +32,20 @@ from .commands import (
 from .terminal import printable
 
 BAD_INPUT = 2
-_TRAINING_LIBRARIES = {
-    "tensorflow",
-    "keras",
-    "sklearn",
-    "scipy",
-    "matplotlib",
-    "onnx",
-    "onnxruntime",
-    "tf2onnx",
-}
+_EXTRA_OF = {"matplotlib": "plot"} | dict.fromkeys(
+    (
+        "tensorflow",
+        "keras",
+        "sklearn",
+        "scipy",
+        "onnx",
+        "onnxruntime",
+        "tf2onnx",
+        "huggingface_hub",
+        "safetensors",
+    ),
+    "train",
+)
 
 app = typer.Typer(
     help="Who is speaking, and who is about to, from the badges that people wear.",
@@ -60,6 +65,7 @@ for command in (
     plot.plot,
     erase.erase,
     enrol.enrol,
+    raters.raters,
     train.train,
     export.export,
     evaluate.evaluate,
@@ -93,9 +99,10 @@ def main() -> None:
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}. Check the path." if error.filename else str(error))
     except ModuleNotFoundError as error:
-        if error.name not in _TRAINING_LIBRARIES:
+        extra = _EXTRA_OF.get((error.name or "").partition(".")[0])
+        if not extra:
             raise
-        _fail(f'This needs {error.name}. In the checkout, run `make setup` or `pip install ".[train]"`.')
+        _fail(f"This needs {error.name}. In the checkout, run `make setup` or pip install '.[{extra}]'")
 
 
 def _fail(message: str) -> NoReturn:

@@ -17,6 +17,7 @@ from recordings.recording import Hints, Part, Recording, Stream
 
 from ..corpus import marked_wearers
 from ..progress import progress
+from .public_corpora import VoteRules, is_vote_table, read_emotion_folder, read_vote_table
 
 ON_TALK, OFF_TALK = "on_talk", "off_talk"
 # A longer part is a labelled stretch of time, and not one utterance.
@@ -47,7 +48,12 @@ class UtteranceCorpus:
     wearers: frozenset[str]
 
     @classmethod
-    def read(cls, manifest: Path, hints: Hints) -> "UtteranceCorpus":
+    def read(cls, manifest: Path, hints: Hints, rules: VoteRules | None = None) -> "UtteranceCorpus":
+        """In place of a manifest it takes a SEP-28k table of votes, or a folder of acted emotions."""
+        if manifest.is_dir():
+            return cls.of(str(manifest), read_emotion_folder(manifest))
+        if is_vote_table(manifest):
+            return cls.of(str(manifest), read_vote_table(manifest, rules or VoteRules()))
         return cls.of(str(manifest), read_manifest(manifest, hints))
 
     @classmethod

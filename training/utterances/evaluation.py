@@ -12,6 +12,7 @@ from firmware_protocol.signals import Bools, Floats
 from recordings.manifest_rows import listed
 
 from .. import statistics
+from ..whisper.disfluency import TYPES, types_in
 from . import measures
 from .corpus import OFF_TALK, UtteranceCorpus
 
@@ -120,7 +121,10 @@ def _takes_several(card: UtteranceCard) -> bool:
 
 def _meant(card: UtteranceCard, label: str, place: str) -> set[str]:
     """The model's labels that a manifest's label stands for."""
-    if _takes_several(card):
+    if card.task == "disfluency":
+        found = zip(TYPES, types_in(label, place), strict=True)
+        meant = {name for name, there in found if there == 1} - set(card.left_out)
+    elif _takes_several(card):
         meant = set(listed(label)) - NOTHING - set(card.left_out)
     else:
         meant = {OFF_TALK if label.startswith(OFF_TALK) and label not in card.labels else label}

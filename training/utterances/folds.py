@@ -6,8 +6,10 @@ import numpy as np
 
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Ints
+from recordings.manifest_rows import listed
 
 from ..splitting import FEWEST_WEARERS, VALIDATION_SHARE
+from ..whisper.disfluency import DISPUTED
 from .corpus import UtteranceCorpus
 
 FOLDS = 10
@@ -17,18 +19,32 @@ class Split(NamedTuple):
     training: UtteranceCorpus
     validation: UtteranceCorpus
 
+    @property
+    def both(self) -> UtteranceCorpus:
+        recordings = {id(one): one for side in self for one in side.recordings}
+        wearers = self.training.wearers | self.validation.wearers
+        return UtteranceCorpus(self.training.manifest, list(recordings.values()), wearers)
+
+
+def classes_by_wearer(corpus: UtteranceCorpus) -> dict[str, set[str]]:
+    """A label such as "block;interjection" is two classes, and not a rare one of its own."""
+    return {
+        wearer: {name.removesuffix(DISPUTED) for label in own for name in listed(label)}
+        for wearer, own in corpus.label_counts.items()
+    }
+
 
 def split(corpus: UtteranceCorpus, seed: int) -> Split:
     """Test wearers are on neither side. Those with no label are on the training side, as is every label."""
     corpus.check_labelled()
     corpus = corpus.only(corpus.wearers - corpus.marked("test"))
-    counts, held_out = corpus.label_counts, corpus.marked("validation") & set(corpus.label_counts)
+    counts, held_out = classes_by_wearer(corpus), corpus.marked("validation") & set(corpus.label_counts)
     if len(counts) < (2 if held_out else FEWEST_WEARERS):
         raise InputError(
             f"{corpus.manifest}: too few people: {len(counts)} with labels, and training needs "
             f"{FEWEST_WEARERS} so that one can be held out. Name each person in the `wearer` column."
         )
-    if len(labels := set(corpus.labels)) < 2:
+    if len(labels := set().union(*counts.values())) < 2:
         raise InputError(
             f"{corpus.manifest}: every label is {corpus.labels[0]!r}. Add utterances of another class."
         )

@@ -5,6 +5,18 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from .options import Columns, Kind, Manifest, Rate, Seed, Unit, hints
+from .whisper_options import (
+    Balance,
+    Clips,
+    Denoise,
+    Disfluency,
+    Encoder,
+    KeepUnclear,
+    Stress,
+    Votes,
+    as_typed,
+    given,
+)
 
 if TYPE_CHECKING:
     from edge.card import Card
@@ -14,7 +26,7 @@ AnyCard = TypeVar("AnyCard", "Card", "UtteranceCard")
 
 
 def train(
-    task: Annotated[str, typer.Argument(metavar="TASK", help="Such as speaking, intention or addressee.")],
+    task: Annotated[str, typer.Argument(metavar="TASK", help="Such as speaking, intention or confidence.")],
     manifest: Manifest,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="RUN", help="The folder to write.")],
     recipe: Annotated[
@@ -36,6 +48,14 @@ def train(
         float, typer.Option(metavar="S", min=0, max=10, help="Shorter ones are dropped.")
     ] = 1.5,
     epochs: Annotated[int | None, typer.Option(metavar="N", min=1)] = None,
+    encoder: Encoder = None,
+    stress: Stress = None,
+    disfluency: Disfluency = None,
+    denoise: Denoise = None,
+    votes: Votes = None,
+    keep_unclear: KeepUnclear = None,
+    clips: Clips = None,
+    balance: Balance = None,
     seed: Seed = 0,
     credit: Annotated[str, typer.Option(help="For the card: whose data this is.")] = "",
     licence: Annotated[str, typer.Option(help="For the card: the model's licence.")] = "",
@@ -58,6 +78,18 @@ def train(
     if task not in (tasks := (*LABELS, *RECIPES)):
         raise InputError(f"There is no task {task!r} to train. Choose from {', '.join(tasks)}.")
     kinds = inputs.lower().replace(",", " ").split() if inputs else None
+    options = given(
+        task,
+        recipe,
+        encoder=encoder,
+        stress=stress,
+        disfluency=disfluency,
+        denoise=denoise,
+        votes=votes,
+        keep_unclear=keep_unclear,
+        clips=clips,
+        balance=balance,
+    )
 
     def signed(card: AnyCard) -> AnyCard:
         # The card travels, so it names the manifest and not where that was kept.
@@ -65,7 +97,7 @@ def train(
         command += ["--seed", str(seed)]
         for option, value in (("--inputs", inputs), ("--window", window), ("--epochs", epochs)):
             command += [option, str(value)] if value else []
-        provenance = replace(card.training, credit=credit, command=shlex.join(command))
+        provenance = replace(card.training, credit=credit, command=shlex.join(command + as_typed(options)))
         return replace(card, training=provenance, licence=licence or card.licence)
 
     if task in RECIPES:
@@ -73,7 +105,7 @@ def train(
 
         from .utterance_tasks import train_utterances
 
-        request = Request(task, seed, epochs, kinds)
+        request = Request(task, seed, epochs, kinds, options)
         train_utterances(request, recipe, manifest, hints(rate, unit, kind, columns), output, signed)
         return
     rules = TurnRules(shortest_pause, shortest_turn)

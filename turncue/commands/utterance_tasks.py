@@ -1,5 +1,7 @@
 """What `train`, `export` and `evaluate` do for a task that is scored once an utterance."""
 
+import dataclasses
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from edge.utterances.model import UtteranceModel
 from export.utterances import to_tflite
 from firmware_protocol.errors import InputError
 from recordings.recording import Hints
-from training.run import check_destination
+from training.run import WORK, check_destination
 from training.utterances import run as runs
 from training.utterances.corpus import UtteranceCorpus
 from training.utterances.evaluation import evaluate
@@ -20,6 +22,7 @@ from training.utterances.report import evaluation_page
 from training.utterances.train import train
 
 from .reporting import report
+from .whisper_options import read_corpora
 
 
 def train_utterances(
@@ -30,10 +33,11 @@ def train_utterances(
     output: Path,
     signed: Callable[[UtteranceCard], UtteranceCard],
 ) -> None:
-    corpus = UtteranceCorpus.read(manifest, hints)
+    corpus, options = read_corpora(request.options, manifest, hints)
     check_destination(output)
-    run = train(corpus, request, recipe)
+    run = train(corpus, dataclasses.replace(request, options=options | {"work": output / WORK}), recipe)
     runs.save(run._replace(card=signed(run.card)), output)
+    shutil.rmtree(output / WORK, ignore_errors=True)
     score, signals = run.card.quality["macro_f1"], "simulated" if run.card.training.simulated else "real"
     print(f"{output}: macro-F1 {score:.3f} on the validation wearers ({signals} signals).")
 

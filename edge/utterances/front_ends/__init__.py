@@ -19,9 +19,11 @@ FrontEnd = Callable[[Clip, Mapping[str, Any]], Floats | None]
 FRONT_ENDS: dict[str, str] = {
     "compare": "compare:compare",
     "dynamics": "dynamics:dynamics",
+    "egemaps": "egemaps:egemaps",
     "gamma": "biosignals:gamma",
     "heart_rate": "biosignals:heart_rate",
     "levels": "levels:levels",
+    "log_mel": "log_mel:speech_log_mel",
     "prosody": "prosody:prosody",
     "scaled": "scaled:scaled",
     "statistics": "biosignals:statistics",

@@ -18,18 +18,22 @@ _FULL_SCALE = 32767 / 32768  # it wraps round at 1
 
 
 def compare(clip: Clip, _settings: Mapping[str, Any]) -> Floats:
-    audio = clip.values[:, 0].clip(-1, _FULL_SCALE)
-    return _smile()(np.pad(audio, (0, max(_SHORTEST - len(audio), 0))), AUDIO_RATE_HZ).ravel()
+    # The 2016 set is the paper's 2013 set, with its numerical faults mended.
+    return functionals("ComParE_2016", clip.values[:, 0])
+
+
+def functionals(feature_set: str, samples: Floats) -> Floats:
+    audio = samples.clip(-1, _FULL_SCALE)
+    return smile(feature_set)(np.pad(audio, (0, max(_SHORTEST - len(audio), 0))), AUDIO_RATE_HZ).ravel()
 
 
 @cache
-def _smile() -> Any:
+def smile(feature_set: str) -> Any:
     try:
         opensmile = import_module("opensmile")
     except ImportError as error:
         raise InputError(
-            "ComParE features need openSMILE, whose licence is non-commercial. Install it with "
-            "pip install 'turncue[smile]', or use the default recipe."
+            f"{feature_set} features need openSMILE, whose licence is non-commercial. Install it with "
+            "pip install '.[smile]', or train with another --recipe."
         ) from error
-    # The 2016 set is the paper's 2013 set, with its numerical faults mended.
-    return opensmile.Smile(opensmile.FeatureSet.ComParE_2016, opensmile.FeatureLevel.Functionals)
+    return opensmile.Smile(opensmile.FeatureSet[feature_set], opensmile.FeatureLevel.Functionals)

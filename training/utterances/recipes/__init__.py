@@ -6,7 +6,10 @@ from .recipe import Recipe
 
 # "module:function" in this package. A module is imported when it is first used.
 RECIPES: dict[str, dict[str, str]] = {
-    "addressee": {"fused": "fused:train", "paper": "discriminant:train"},
+    "addressee": {"fused": "fused:train", "paper": "discriminant:train", "whisper": "whisper:whisper"},
+    "confidence": {"shared": "whisper:shared", "paper": "whisper:paper", "whisper": "whisper:whisper"},
+    "stress": {"shared": "whisper:shared", "paper": "whisper:paper", "whisper": "whisper:whisper"},
+    "disfluency": {"shared": "whisper:shared", "paper": "whisper:paper", "whisper": "whisper:whisper"},
 }
 
 

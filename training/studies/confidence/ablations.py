@@ -1,0 +1,85 @@
+"""The stress and disfluency ablations, each on one held-out set of people."""
+
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge.utterances.model import probabilities
+from firmware_protocol.signals import Bools
+
+from ...utterances.folds import folds_by_utterance
+from ...whisper.detectors import Material, calibrated, lessons_of, logits_for, train_detectors
+from ...whisper.examples import Examples
+from ...whisper.frozen import Frozen
+from ...whisper.judging import decided
+from ...whisper.methods import Method
+from ...whisper.reading import Task
+from .bench import Bench, compared
+from .plan import Fold
+
+_STRATIFIED_PARTS = 10
+
+
+def ablations(bench: Bench, name: str, fold: Fold) -> dict[str, Any]:
+    plan, corpus = bench.plan, bench.plan.detectors[name]
+    task, method, usual = Task.of(name, corpus), plan.method, bench.examples(name, corpus)
+    other = bench.examples(name, corpus, not method.denoise)
+    tested = np.isin(usual.person, list(fold.tested))
+    test, rows = usual[tested], []
+    reference = None
+
+    def arm(
+        title: str,
+        examples: Examples = usual,
+        frozen: Frozen = bench.frozen,
+        method: Method = method,
+        learnt: Examples | None = None,
+    ) -> None:
+        nonlocal reference
+        examples = bench.heard_by(frozen, examples)
+        material = Material.of(task, learnt or examples, fold.sides)
+        named = _named(material, examples[np.isin(examples.person, list(fold.tested))], method, frozen, title)
+        rows.append({"arm": title} | compared(task.labels, test.target == 1, named, reference, test.person))
+        reference = named if reference is None else reference
+
+    arm("reference")
+    arm("no layer frozen", frozen=bench.unfrozen)
+    arm(plan.small_encoder.name, frozen=bench.small)
+    arm(f"noise reduction {'off' if method.denoise else 'on'}", other)
+    if task.choice == "each":
+        balance = 0.8 if method.balance == 1 else 1.0
+        arm(f"balance {balance}", method=replace(method, balance=balance))
+        if plan.unanimous:
+            arm("all three raters agree", learnt=bench.examples(name, plan.unanimous))
+    else:
+        rows.append(_stratified(task, usual, method, bench.frozen))
+    return {"simulated": corpus.simulated, "people": len(fold.tested), "clips": len(test), "arms": rows}
+
+
+def _stratified(task: Task, examples: Examples, method: Method, frozen: Frozen) -> dict[str, Any]:
+    """As the paper splits: a fifth of the clips for test and a tenth for validation, whoever spoke them."""
+    title = "stratified split: the same people in training and test"
+    part = folds_by_utterance(examples.classes, method.detector.seed, _STRATIFIED_PARTS)
+    test = examples[part < 2]
+    named = _named(
+        Material(task, examples[part > 2], examples[part == 2]), test, method, frozen, "stratified"
+    )
+    return {"arm": title} | compared(task.labels, test.target == 1, named, None, test.person)
+
+
+def _named(material: Material, test: Examples, method: Method, frozen: Frozen, title: str) -> Bools:
+    """(test clips, labels). A type that could not be learnt is never named."""
+    lessons, labels = lessons_of(material, method), material.task.labels
+    network = train_detectors(lessons, method, frozen, f"{title}: ")
+    named = np.zeros(test.target.shape, bool)
+    for lesson in lessons:
+        head, columns = (
+            calibrated(network, lesson, frozen),
+            [labels.index(one) for one in lesson.output.labels],
+        )
+        likely = probabilities(head, logits_for(network, lesson.output, test, frozen))
+        named[:, columns] = decided(
+            lesson.output, test.target[:, columns], likely, np.array(head.thresholds)
+        )[1]
+    return named

@@ -1,0 +1,1 @@
+"""Confidence, stress and disfluency from a fine-tuned Whisper encoder (Wynn and Wang)."""

@@ -1,0 +1,54 @@
+"""Clips as the Whisper recipes learn from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_protocol.signals import Bools, Floats, Ints
+
+Names = NDArray[np.str_]
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Each field has a row for each clip."""
+
+    # (clips, voices): the store's names for a clip, as it was spoken and then as other voices might have.
+    keys: Names
+    steps: Ints
+    person: Names
+    recording: Names
+    # (clips, labels): 1, 0, or NaN where it is not known.
+    target: Floats
+    # (clips, n) each: what the feature stream reads, and what a head with no tower reads.
+    values: Floats
+    embedding: Floats
+    weight: Floats
+
+    def __len__(self) -> int:
+        return len(self.person)
+
+    def __getitem__(self, rows: Ints | Bools) -> "Examples":
+        return Examples(*(column[rows] for column in self.columns))
+
+    @property
+    def columns(self) -> list[Any]:
+        return [getattr(self, field.name) for field in fields(self)]
+
+    @property
+    def labelled(self) -> Bools:
+        return np.asarray(np.isfinite(self.target).any(axis=1))
+
+    @property
+    def classes(self) -> Ints:
+        return self.target.argmax(axis=1)
+
+    def but(self, **changes: Any) -> "Examples":
+        return replace(self, **changes)
+
+
+def joined(parts: Sequence[Examples]) -> Examples:
+    return Examples(*map(np.concatenate, zip(*(part.columns for part in parts), strict=True)))

@@ -1,0 +1,58 @@
+"""The settings of each Whisper recipe."""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+
+class Schedule(Struct, frozen=True):
+    epochs: int
+    encoder_rate: float = 2.5e-5
+    readout_rate: float = 2.5e-5
+    stream_rate: float = 1e-3
+    batch: int = 16
+    patience: int = 10
+    chosen_by: Literal["loss", "macro_f1"] = "macro_f1"
+    # The share of the epochs that is never chosen. On a few validation people, an early one can win by luck.
+    passed_over: float = 0.0
+    # Of a clip's steps, in training. Dropping some at random saves that much time, and curbs overfitting.
+    kept_share: float = 1.0
+    # Whether thinned clips are mixed in pairs, which keeps a head from learning voices by heart.
+    blended: bool = False
+    seed: int = 0
+
+
+class Method(Struct, frozen=True):
+    name: str
+    # Whether one copy of the upper layers serves every head.
+    shared: bool
+    # Whether confidence has the feature stream, which needs openSMILE.
+    hybrid: bool
+    denoise: bool
+    # Small corpora are also heard at these speeds, which shift pitch and formants as another voice would.
+    speeds: tuple[float, ...]
+    detector: Schedule
+    confidence: Schedule
+    # Training clips without a disfluency type, for each that has it.
+    balance: float = 0.8
+    # A pseudo-label is kept above this probability.
+    threshold: float = 0.8
+
+    def adjusted(self, seed: int, epochs: int | None, **changes: float | bool | None) -> "Method":
+        detector, confidence = (
+            replace(one, seed=seed, epochs=epochs or one.epochs) for one in (self.detector, self.confidence)
+        )
+        given = {name: value for name, value in changes.items() if value is not None}
+        return replace(self, detector=detector, confidence=confidence, **given)
+
+
+_QUICK = Schedule(epochs=8, encoder_rate=2e-4, readout_rate=1e-4, passed_over=0.5, kept_share=0.4)
+_SHARED = Method("shared", True, True, False, (0.9, 1.1), replace(_QUICK, epochs=16, blended=True), _QUICK)
+METHODS = {
+    "shared": _SHARED,
+    "whisper": replace(_SHARED, name="whisper", hybrid=False),
+    "paper": Method(
+        "paper", False, True, True, (), Schedule(epochs=30, chosen_by="loss"), Schedule(epochs=30)
+    ),
+}

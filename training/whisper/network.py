@@ -1,0 +1,190 @@
+"""The heads on the encoder. A network is a layout and a flat table of weights, so stages merge simply.
+
+A *tower* is one copy of the upper layers. The paper gives each output its own; the default has one for all.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+from sklearn.linear_model import Ridge
+
+from firmware_protocol.signals import Floats
+
+from ..framework import tf
+from .encoder import Pass, Tensor, Weights
+from .examples import Examples
+from .pretrained import Arrays, Shape
+
+FUSION_WEIGHT = 0.3
+_STREAM_WIDTHS = (128, 64)
+_RIDGE = 1.0
+_DROPOUT = 0.3
+_MOMENTUM = 0.9
+# One wild acoustic value, such as a pitch slope over two frames, must not decide a verdict.
+_MOST_DEVIATIONS = 6.0
+
+
+class Output(Struct, frozen=True):
+    name: str
+    task: str
+    labels: tuple[str, ...]
+    choice: Literal["one_of", "each"] = "one_of"
+    # With no tower, `embedded` reads an embedding that is given.
+    tower: str | None = None
+    embedded: bool = True
+    # Whether it has the feature stream, which reads the given values and then the earlier outputs' scores.
+    fused: bool = False
+
+    @property
+    def score_columns(self) -> list[int]:
+        """Which probabilities join the feature vector. Of one label in several, the first adds nothing."""
+        return list(range(self.choice == "one_of", len(self.labels)))
+
+
+class Layout(Struct, frozen=True):
+    shape: Shape
+    frozen: int
+    outputs: tuple[Output, ...]
+
+    @property
+    def towers(self) -> list[str]:
+        return list(dict.fromkeys(output.tower for output in self.outputs if output.tower))
+
+
+class Network(NamedTuple):
+    layout: Layout
+    weights: Arrays
+
+
+def merged(networks: Sequence[Network]) -> Network:
+    outputs = tuple(output for network in networks for output in network.layout.outputs)
+    weights = {name: array for network in networks for name, array in network.weights.items()}
+    return Network(replace(networks[0].layout, outputs=outputs), weights)
+
+
+def under(prefix: str, weights: Weights) -> dict[str, Tensor]:
+    return {
+        name[len(prefix) + 1 :]: value for name, value in weights.items() if name.startswith(f"{prefix}/")
+    }
+
+
+def within(prefix: str, weights: Arrays) -> Arrays:
+    return {f"{prefix}/{name}": array.astype(np.float32, copy=False) for name, array in weights.items()}
+
+
+def is_learnt(name: str) -> bool:
+    return name.endswith(("/kernel", "/bias", "/gate"))
+
+
+def new_readout(output: Output, examples: Examples) -> Arrays:
+    """A linear head on standardised embeddings, since Whisper's dimensions differ widely in spread.
+
+    It starts as a ridge fit to the published encoder, so that even a few steps give a usable model.
+    """
+    weights = _standardiser(examples.embedding)
+    standard, columns = _standardised(weights, examples.embedding), []
+    for target in examples.target.T:
+        known = np.isfinite(target)
+        ridge = Ridge(_RIDGE * standard.shape[1])
+        ridge.fit(standard[known], target[known], examples.weight[known])
+        columns.append(ridge.coef_)
+    # A sigmoid's slope is a quarter, and a softmax works on the difference of two logits.
+    kernel = np.array(columns).T * (4 if output.choice == "each" else 2)
+    return within(f"head/{output.name}/readout", weights | {"kernel": kernel, "bias": np.zeros(len(columns))})
+
+
+def new_stream(output: Output, values: Floats, rng: np.random.Generator, gated: bool = True) -> Arrays:
+    weights = _standardiser(values) | ({"gate": np.zeros(values.shape[1])} if gated else {})
+    widths = (values.shape[1], *_STREAM_WIDTHS, len(output.labels))
+    for layer in range(len(widths) - 1):
+        inputs, size = widths[layer : layer + 2]
+        weights[f"{layer}/kernel"] = rng.uniform(-1, 1, (inputs, size)) / np.sqrt(inputs)
+        weights[f"{layer}/bias"] = np.zeros(size)
+    for layer, size in enumerate(_STREAM_WIDTHS):
+        weights |= {f"{layer}/norm/{name}": np.ones(size) for name in ("kernel", "variance")}
+        weights |= {f"{layer}/norm/{name}": np.zeros(size) for name in ("bias", "mean")}
+    return within(f"head/{output.name}/stream", weights)
+
+
+def embeddings_of(layout: Layout, weights: Weights, batch: Pass, states: Tensor) -> dict[str | None, Tensor]:
+    """By tower, from the frozen layers' states."""
+    upper = range(layout.frozen, layout.shape.layers)
+    towers = {tower: under(f"tower/{tower}", weights) for tower in layout.towers}
+    return {tower: batch.embedding(own, batch.layers(own, states, upper)) for tower, own in towers.items()}
+
+
+def logits_of(
+    outputs: Sequence[Output],
+    weights: Weights,
+    embeddings: dict[str | None, Tensor],
+    values: Tensor,
+    noise_seed: Tensor | None = None,
+) -> list[Tensor]:
+    """(clips, labels) for each output. With a `noise_seed`, as in training."""
+    found: list[Tensor] = []
+    for output in outputs:
+        own = under(f"head/{output.name}", weights)
+        logits = 0.0
+        if output.embedded:
+            standard = _standardised(under("readout", own), embeddings[output.tower])
+            logits = tf.matmul(standard, own["readout/kernel"]) + own["readout/bias"]
+        if output.fused:
+            scores = [scores_of(one, weights, earlier) for one, earlier in zip(outputs, found, strict=False)]
+            vector = tf.stop_gradient(tf.concat([values, *scores], 1))
+            share = FUSION_WEIGHT if output.embedded else 1.0
+            logits += share * stream_logits(under("stream", own), vector, noise_seed)
+        found.append(logits)
+    return found
+
+
+def scores_of(output: Output, weights: Weights, logits: Tensor) -> Tensor:
+    """A detector's part of the feature vector."""
+    own = under(f"head/{output.name}/calibration", weights)
+    scaled = logits / own["temperature"] + own["offset"]
+    probabilities = tf.sigmoid(scaled) if output.choice == "each" else tf.nn.softmax(scaled)
+    return probabilities[:, output.score_columns[0] :]
+
+
+def stream_logits(weights: Weights, vector: Tensor, noise_seed: Tensor | None = None) -> Tensor:
+    values = tf.clip_by_value(_standardised(weights, vector), -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    if "gate" in weights:
+        values *= tf.sigmoid(weights["gate"])
+    for layer in range(len(_STREAM_WIDTHS) + 1):
+        values = tf.matmul(values, weights[f"{layer}/kernel"]) + weights[f"{layer}/bias"]
+        if layer < len(_STREAM_WIDTHS):
+            values = tf.nn.gelu(
+                _batch_normed(under(f"{layer}/norm", weights), values, noise_seed is not None)
+            )
+            if noise_seed is not None:
+                values = tf.nn.experimental.stateless_dropout(values, _DROPOUT, [noise_seed, layer])
+    return values
+
+
+def clip_logits(layout: Layout, weights: Weights, mel: Tensor, values: Tensor = None) -> Tensor:
+    """What the hub runs. However many towers there are, the frozen layers are computed once."""
+    clip, lower = Pass(layout.shape), under("lower", weights)
+    states = clip.layers(lower, clip.stem(lower, mel), range(layout.frozen))
+    return tf.concat(
+        logits_of(layout.outputs, weights, embeddings_of(layout, weights, clip, states), values), 1
+    )
+
+
+def _standardiser(values: Floats) -> Arrays:
+    spread = values.std(axis=0)
+    return {"centre": values.mean(axis=0), "scale": 1 / np.where(spread > 1e-6, spread, np.inf)}
+
+
+def _standardised(weights: Weights, values: Tensor) -> Tensor:
+    return (values - weights["centre"]) * weights["scale"]
+
+
+def _batch_normed(weights: Weights, values: Tensor, training: bool) -> Tensor:
+    mean, variance = weights["mean"], weights["variance"]
+    if training:
+        mean, variance = tf.nn.moments(values, 0)
+        for name, now in (("mean", mean), ("variance", variance)):
+            weights[name].assign(_MOMENTUM * weights[name] + (1 - _MOMENTUM) * now)
+    return (values - mean) * tf.math.rsqrt(variance + 1e-5) * weights["kernel"] + weights["bias"]

@@ -1,0 +1,138 @@
+"""A corpus's utterances through the hub's front ends, into the store."""
+
+import logging
+from collections.abc import Iterable
+from itertools import chain
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge.utterances.card import AUDIO_RATE_HZ, UtteranceInput
+from edge.utterances.front_ends import tensor_of
+from edge.utterances.front_ends.speech import SHORTEST_SPEECH_S
+from edge.utterances.model import audible
+from edge.utterances.utterance import Utterance
+from firmware_protocol.errors import InputError
+
+from ..utterances.corpus import Spoken, UtteranceCorpus
+from .disfluency import TYPES, types_in
+from .examples import Examples
+from .pretrained import Shape
+from .store import Store, Stored, digest
+
+log = logging.getLogger(__name__)
+
+SHORTEST_S = 0.5
+# Attention's cost and memory grow with the square of this. The paper's clips last 5 to 12 s.
+_LONGEST_S = 15.0
+_STEPS_A_SECOND = 50
+_MOST_CLIPS_AT_OTHER_SPEEDS = 3000
+_LEVELS = ("low", "medium", "high")
+
+
+class Task(NamedTuple):
+    name: str
+    labels: tuple[str, ...]
+    choice: Literal["one_of", "each"]
+
+    @classmethod
+    def of(cls, name: str, corpus: UtteranceCorpus) -> "Task":
+        corpus.check_labelled()
+        corpus.signals(["audio"])
+        if name == "disfluency":
+            for label in corpus.labels:
+                types_in(label, corpus.manifest)
+            return cls(name, TYPES, "each")
+        ordinal = set(corpus.labels) <= set(_LEVELS)
+        return cls(name, tuple(sorted(corpus.labels, key=_LEVELS.index if ordinal else None)), "one_of")
+
+    def target(self, label: str) -> list[float]:
+        if not label:
+            return [np.nan] * len(self.labels)
+        return types_in(label) if self.choice == "each" else [float(label == one) for one in self.labels]
+
+
+class Hearing(NamedTuple):
+    """How a model hears an utterance."""
+
+    shape: Shape
+    denoise: bool
+    acoustics: bool
+
+    @property
+    def inputs(self) -> tuple[UtteranceInput, ...]:
+        settings = {"denoise": self.denoise}
+        mel = UtteranceInput(
+            kind="audio",
+            rate_hz=AUDIO_RATE_HZ,
+            front_end="log_mel",
+            settings=settings | {"bands": self.shape.bands},
+        )
+        return (mel, replace(mel, front_end="egemaps", settings=settings)) if self.acoustics else (mel,)
+
+    @property
+    def longest_s(self) -> float:
+        return min(_LONGEST_S, self.shape.positions / _STEPS_A_SECOND)
+
+
+def read_examples(
+    corpus: UtteranceCorpus, task: Task, hearing: Hearing, speeds: Iterable[float], store: Store
+) -> Examples:
+    """Only confidence has a use for utterances with no label."""
+    spoken: Iterable[Spoken] = corpus.labelled(["audio"], hearing.longest_s)
+    if task.name == "confidence":
+        spoken = chain(spoken, corpus.unlabelled(["audio"], hearing.longest_s))
+    if task.choice == "each" or len(corpus.recordings) > _MOST_CLIPS_AT_OTHER_SPEEDS:
+        speeds = ()
+    rows, unusable = [], []
+    for place, part, utterance in spoken:
+        for piece in map(audible, utterance.pieces(hearing.longest_s)):
+            if utterance.duration_s < SHORTEST_S or not (first := _heard(piece, hearing, 1.0, store)):
+                unusable.append(place)
+                continue
+            others = (_heard(piece, hearing._replace(acoustics=False), speed, store) for speed in speeds)
+            keys, steps, values = zip(first, *(other or first for other in others), strict=True)
+            recording = place.rpartition(" at ")[0]
+            rows.append((keys, steps, part.wearer, recording, task.target(part.label), values[0], (), 1.0))
+    if unusable:
+        log.warning(
+            "%s: left out %d utterances that last under %g s or hold under %g s of speech, such as %s.",
+            *(corpus.manifest, len(unusable), SHORTEST_S, SHORTEST_SPEECH_S, unusable[0]),
+        )
+    if not rows:
+        raise InputError(
+            f"{corpus.manifest}: no utterance holds speech. Check the audio, `start_s` and `end_s`."
+        )
+    return Examples(*map(np.array, zip(*rows, strict=True)))
+
+
+def _heard(
+    piece: Utterance, hearing: Hearing, speed: float, store: Store
+) -> tuple[str, int, np.ndarray] | None:
+    """The key of its log-mel frames, its length in the encoder's steps, and its acoustic values."""
+    if (clip := piece.clips.get("audio")) is None:
+        return None
+    piece = piece._replace(
+        clips={"audio": clip._replace(signal=replace(clip.signal, rate_hz=speed * AUDIO_RATE_HZ))}
+    )
+    key = digest(clip.values, speed, hearing.inputs[0], hearing.shape.positions)
+
+    def frames() -> Stored:
+        mel = tensor_of(hearing.inputs[0], piece)
+        return {
+            "mel": (np.zeros(0) if mel is None else mel[: 2 * hearing.shape.positions]).astype(np.float16)
+        }
+
+    def acoustics() -> Stored:
+        values = tensor_of(hearing.inputs[1], piece)
+        return {} if values is None else {"values": values}
+
+    if not (steps := len(store.once(key, frames)["mel"]) // 2):
+        return None
+    found = (
+        store.once(f"{key}-acoustics", acoustics)
+        if hearing.acoustics
+        else {"values": np.zeros(0, np.float32)}
+    )
+    return (key, steps, found["values"]) if found else None
