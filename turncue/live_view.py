@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from edge.mqtt.subscriber import Message
+from edge.voice_sources import VOICE_CHANNEL
 
 from .terminal import table_of
 
@@ -21,7 +22,7 @@ _ADDRESSEES = {"on_talk": "system", "off_talk_self": "self", "off_talk_other": "
 
 
 def _told_by(model: str) -> str:
-    return "voice" if model.startswith("voice") else "model"
+    return "voice" if model == VOICE_CHANNEL else "model"
 
 
 def _addressed(event: dict[str, Any]) -> str:
@@ -38,6 +39,8 @@ class LiveView:
     def take(self, message: Message) -> None:
         _, _, _, *levels = map(unquote, message.topic.split("/"))
         match levels:
+            case [wearer, "status"] if not message.document:
+                self._status.pop(wearer, None)
             case [wearer, "status"]:
                 self._status[wearer] = message.document
             case [wearer, "outcome"]:

@@ -17,6 +17,8 @@ from .clip import Clip, clip_of
 # Of one stream: over ten minutes at 48 kHz, which takes a gigabyte to cut.
 MAX_SAMPLES = 1 << 25
 
+_SAME_TIME_S = 0.1
+
 
 class Utterance(NamedTuple):
     wearer: str
@@ -65,11 +67,22 @@ def marked_parts(recording: Recording, wearer: str) -> list[Part]:
     # The rows of one utterance's several signals say the same thing, or differ just in their offsets.
     distinct: list[Part] = []
     for part in sorted(parts, key=lambda part: (part.start_s, part.end_s, part.label)):
-        last = distinct[-1] if distinct else None
-        same_end = last and (last.label, last.end_s) == (part.label, part.end_s)
-        if not (last and same_end and (last.start_s == part.start_s or part.end_s == math.inf)):
+        if distinct and _is_same(last := distinct[-1], part):
+            categories = part.categories | {name: value for name, value in last.categories.items() if value}
+            text, language = last.text or part.text, last.language or part.language
+            distinct[-1] = replace(last, text=text, language=language, categories=categories)
+        else:
             distinct.append(part)
     return distinct
+
+
+def _is_same(earlier: Part, later: Part) -> bool:
+    """Times that come through different files' offsets and drifts seldom agree exactly."""
+    if earlier.label != later.label or later.start_s >= earlier.end_s:
+        return False
+    if earlier.end_s == later.end_s == math.inf:
+        return True
+    return max(later.start_s - earlier.start_s, abs(later.end_s - earlier.end_s)) <= _SAME_TIME_S
 
 
 def utterances_of(

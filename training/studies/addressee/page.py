@@ -31,7 +31,7 @@ def study_page(findings: Findings) -> Page:
         )
     page.heading("Detection")
     if findings["audio_left_out"]:
-        page.warning("Audio is left out: ComParE needs openSMILE (pip install 'turncue[smile]').")
+        page.warning("Audio is left out: ComParE needs openSMILE (pip install '.[smile]').")
     if findings["detection"]:
         _detection(page, findings["detection"])
     page.heading("Speech rate")

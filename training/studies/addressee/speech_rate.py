@@ -21,6 +21,7 @@ from .reading import can_read, reading_s
 REFERENCE = "reference_s"
 OPENINGS_S = (30, 100)
 _MOST_CATEGORY_VALUES = 20
+_FEWEST_TO_REDRAW = 5
 
 
 class Rated(NamedTuple):
@@ -155,7 +156,7 @@ def _effect(
         "between": [first, second],
         "cohens_d": cohens_d(percent[group == first], percent[group == second]),
         "gap_within_people": round(float(gaps.mean()), 2) if len(gaps) else None,
-        "gap_interval": statistics.interval(redrawn),
+        "gap_interval": statistics.interval(redrawn) if len(gaps) >= _FEWEST_TO_REDRAW else None,
     }
 
 

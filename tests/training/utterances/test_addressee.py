@@ -1,0 +1,89 @@
+import json
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from edge import model_file
+from edge.loading import load_model
+from export.utterances import to_tflite
+from firmware_protocol.errors import InputError
+from recordings.files import NO_HINTS
+from simulator.conversation import ON_REQUEST, generate
+from simulator.corpus import write_corpus
+from training.utterances import run as runs
+from training.utterances.corpus import UtteranceCorpus
+from training.utterances.evaluation import evaluate
+from turncue.cli import app
+
+
+def turncue(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("addressee")
+    manifest = write_corpus(folder / "corpus", 8, 2.5, seed=5, task="addressee")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules, "opensmile", None)
+        turncue("train", "addressee", manifest, "-o", folder / "run", "--epochs", 30)
+    turncue("export", folder / "run", "-o", folder / "fused.tflite")
+    return folder
+
+
+def strangers(kinds):
+    talk = generate(4, 150, seed=77, also=kinds, task="addressee")
+    return UtteranceCorpus.of("strangers", [talk])
+
+
+@pytest.mark.parametrize("lost", [None, *ON_REQUEST])
+def test_the_default_is_int8_needs_no_opensmile_and_survives_the_loss_of_a_stream(folder, lost):
+    model = load_model(folder / "fused.tflite")
+    assert {details["dtype"] for details in model.interpreter().get_input_details()} == {np.int8}
+    figures = evaluate(model, strangers(set(ON_REQUEST) - {lost}))
+    assert figures["macro_f1"] > (0.45 if lost == "audio" else 0.65)
+
+
+def test_evaluate_gives_json_and_a_report_and_says_who_was_seen(folder):
+    arguments = (folder / "fused.tflite", folder / "corpus/manifest.csv", "--report", folder / "report.html")
+    figures = json.loads(turncue("evaluate", *arguments, "--json"))
+    assert len(figures["seen_wearers"]) == figures["wearers"]
+    assert sum(sum(row.values()) for row in figures["confusion"].values()) == figures["utterances"]
+    assert "flatters" in (folder / "report.html").read_text()
+
+
+def test_the_discriminant_exports_and_scores_as_it_was_trained(folder):
+    manifest = folder / "corpus/manifest.csv"
+    turncue(
+        "train", "addressee", manifest, "-o", folder / "paper", "--recipe", "paper", "--inputs", "bvp,eda,eeg"
+    )
+    turncue("export", folder / "paper", "-o", folder / "paper.tflite")
+    model, run = load_model(folder / "paper.tflite"), runs.load(folder / "paper")
+    assert [tensor.shape for tensor in run.validation[0]] == [(33,)] * 3
+    assert np.array([model.outputs(one) for one in run.validation]) == pytest.approx(
+        run.logits, rel=0.01, abs=0.01
+    )
+    corpus = UtteranceCorpus.read(manifest, NO_HINTS)
+    assert evaluate(model, corpus.only(model.card.training.wearers))["macro_f1"] > 0.7
+
+
+def test_a_conversion_that_loses_too_much_is_refused(folder):
+    run = runs.load(folder / "run")
+    too_narrow = [[tensor / 1000 for tensor in example] for example in run.calibration[:5]]
+    with pytest.raises(InputError, match=r"loses too much.*Nothing was written"):
+        to_tflite(*run._replace(calibration=too_narrow))
+
+
+def test_the_bundled_model_judges_generated_strangers_and_refuses_real_signals():
+    model, corpus = load_model("addressee-demo"), strangers(ON_REQUEST)
+    assert model_file.read_card(model_file.locate("addressee-demo")).training.simulated
+    assert evaluate(model, corpus)["macro_f1"] > 0.7
+    (talk,) = corpus.recordings
+    talk.streams = [replace(stream, simulated=False) for stream in talk.streams]
+    with pytest.raises(InputError, match="trained on simulated signals"):
+        evaluate(model, corpus)

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+from firmware_protocol.errors import InputError
+from recordings.files import NO_HINTS
+from training.utterances.corpus import UtteranceCorpus
+from training.utterances.folds import split
+
+
+@pytest.fixture
+def read(tmp_path):
+    np.savetxt(
+        tmp_path / "eda.csv",
+        np.c_[np.arange(400) / 4, np.arange(400)],
+        delimiter=",",
+        header="time_s,eda",
+        comments="",
+    )
+    (tmp_path / "bvp.csv").write_text((tmp_path / "eda.csv").read_text().replace("eda", "bvp"))
+    (tmp_path / "marks.txt").write_text("1\t3\tOn-Talk\n5\t6\tOff-Talk Self\n8\t9\tunknown\n")
+
+    def corpus(*lines):
+        (tmp_path / "manifest.csv").write_text("\n".join(lines))
+        return UtteranceCorpus.read(tmp_path / "manifest.csv", NO_HINTS)
+
+    return corpus
+
+
+def spans(spoken):
+    return [(part.label, utterance.start_s, utterance.end_s) for _, part, utterance in spoken]
+
+
+def test_a_label_file_cuts_a_long_recording_however_its_labels_are_spelt(read):
+    corpus = read("path,wearer,recording", "eda.csv,a,r", "marks.txt,a,r")
+    assert spans(corpus.labelled(None, 10)) == [("on_talk", 1, 3), ("off_talk_self", 5, 6)]
+
+
+def test_long_parts_become_pieces_and_unlabelled_rows_are_kept_apart(read):
+    corpus = read(
+        "path,wearer,label,start_s,end_s", "eda.csv,a,x,0,40", "eda.csv,a,y,40,65", "eda.csv,b,,0,2"
+    )
+    assert spans(corpus.labelled(None, 20)) == [("x", 0, 20), ("x", 20, 40), ("y", 40, 65)]
+    assert spans(corpus.unlabelled(None, 20)) == [("", 0, 2)]
+
+
+def test_the_rows_of_one_utterance_are_merged_though_their_clocks_round_differently(read):
+    header = "path,wearer,recording,label,kind,offset_s,start_s,end_s,text"
+    corpus = read(header, "eda.csv,a,r,x,eda,0,0.3,3.3,", "bvp.csv,a,r,x,bvp,0.1,0.2,3.21,go left")
+    ((_, part, utterance),) = corpus.labelled(None, 10)
+    assert (part.text, sorted(utterance.clips)) == ("go left", ["bvp", "eda"])
+
+
+def test_labels_with_no_signal_are_refused(read):
+    with pytest.raises(InputError, match="has labels, but no signal"):
+        read("path,wearer", "eda.csv,a", "marks.txt,a")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_split_keeps_people_apart_and_every_label_in_training(read, seed):
+    rows = [f"eda.csv,p{n},{label},{'test' * (n == 0)}" for n in range(6) for label in "xy"]
+    training, validation = split(read("path,wearer,label,split", *rows, "eda.csv,p5,rare,"), seed)
+    assert training.wearers | validation.wearers == {"p1", "p2", "p3", "p4", "p5"}
+    assert validation.wearers
+    assert not validation.wearers & training.wearers
+    assert training.labels == ("rare", "x", "y")
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (["a,,", "b,,", "c,,"], "no utterance has a label"),
+        (["a,x,", "b,y,"], "too few people: 2"),
+        (["a,x,", "b,x,", "c,x,"], "every label is 'x'"),
+        (["a,x,", "b,y,", "c,z,"], "too few people have the label"),
+        (["a,x,train", "a,y,test", "b,x,", "c,y,"], "is in test and train"),
+    ],
+)
+def test_what_cannot_be_split_says_why(read, rows, cause):
+    with pytest.raises(InputError, match=cause):
+        split(read("path,wearer,label,split", *(f"eda.csv,{row}" for row in rows)), 0)
