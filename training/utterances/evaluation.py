@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from edge.fit import stream_misfit
 from edge.utterances.card import UNKNOWN, UtteranceCard
 from edge.utterances.model import UtteranceModel
 from firmware_protocol.errors import InputError
@@ -142,3 +143,10 @@ def _check_fit(card: UtteranceCard, corpus: UtteranceCorpus) -> None:
             f"{corpus.manifest}: the model {card.name!r} was trained on simulated signals, and these are "
             "real. Train on real ones."
         )
+    for stream in corpus.streams():
+        for spec in card.inputs:
+            if spec.kind == stream.signal.kind and (reason := stream_misfit(spec, stream.signal)):
+                raise InputError(
+                    f"{corpus.manifest}: the {spec.kind} stream of {stream.wearer!r} does not suit the "
+                    f"model: {reason}. Correct its row, or leave it out."
+                )

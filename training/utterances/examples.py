@@ -47,9 +47,9 @@ class Examples(NamedTuple):
 
 def input_for(signal: Signal, front_end: str, optional: bool = False) -> UtteranceInput:
     """For a front end that takes any number of channels."""
-    if signal.kind == "audio":
-        return UtteranceInput(kind="audio", rate_hz=AUDIO_RATE_HZ, front_end=front_end, optional=optional)
     rate_hz = min(signal.rate_hz, AUDIO_RATE_HZ)
+    if signal.kind == "audio":
+        return UtteranceInput(kind="audio", rate_hz=rate_hz, front_end=front_end, optional=optional)
     return UtteranceInput(
         kind=signal.kind,
         unit=signal.unit,

@@ -19,7 +19,7 @@ _FULL_SCALE = 32767 / 32768  # it wraps round at 1
 
 def compare(clip: Clip, _settings: Mapping[str, Any]) -> Floats:
     # The 2016 set is the paper's 2013 set, with its numerical faults mended.
-    return functionals("ComParE_2016", clip.values[:, 0])
+    return functionals("ComParE_2016", clip.at_rate(AUDIO_RATE_HZ).values[:, 0])
 
 
 def functionals(feature_set: str, samples: Floats) -> Floats:

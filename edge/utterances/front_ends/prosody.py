@@ -29,7 +29,8 @@ _RHYTHM_EDGES_HZ = (0.5, 2, 4, 8, 16)
 
 
 def prosody(clip: Clip, _settings: Mapping[str, Any]) -> Floats:
-    audio = np.pad(clip.values[:, 0], (0, max(_FRAME - len(clip.values), 0)))
+    audio = clip.at_rate(RATE_HZ).values[:, 0]
+    audio = np.pad(audio, (0, max(_FRAME - len(audio), 0)))
     frames = sliding_window_view(audio, _FRAME)[::_HOP]
     taper, taper_correlation, bands, cosines = _tables()
     spectra = np.fft.rfft((frames - frames.mean(axis=1, keepdims=True)) * taper, _FFT)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec import structs
 from typer.testing import CliRunner
 
 from edge import model_file
@@ -16,6 +17,9 @@ from simulator.corpus import write_corpus
 from training.utterances import run as runs
 from training.utterances.corpus import UtteranceCorpus
 from training.utterances.evaluation import evaluate
+from training.utterances.folds import split
+from training.utterances.recipes.recipe import Request
+from training.utterances.train import train
 from turncue.cli import app
 
 
@@ -70,6 +74,22 @@ def test_the_discriminant_exports_and_scores_as_it_was_trained(folder):
     )
     corpus = UtteranceCorpus.read(manifest, NO_HINTS)
     assert evaluate(model, corpus.only(model.card.training.wearers))["macro_f1"] > 0.7
+
+
+def test_the_discriminant_is_validated_on_people_who_have_all_its_streams():
+    talk = generate(8, 200, seed=5, also=["eda", "bvp"], task="addressee")
+    (held_out,) = split(UtteranceCorpus.of("talk", [talk]), 0).validation.wearers
+    talk.streams = [s for s in talk.streams if (s.wearer, s.signal.kind) != (held_out, "eda")]
+    run = train(UtteranceCorpus.of("talk", [talk]), Request("addressee"), "paper")
+    assert held_out not in run.card.training.validation_wearers
+
+
+def test_a_stream_in_another_unit_is_refused_and_not_scored():
+    corpus = strangers(["eda"])
+    (talk,) = corpus.recordings
+    talk.streams = [replace(s, signal=structs.replace(s.signal, unit="counts")) for s in talk.streams]
+    with pytest.raises(InputError, match="it is in counts, and the model takes uS"):
+        evaluate(load_model("addressee-demo"), corpus)
 
 
 def test_a_conversion_that_loses_too_much_is_refused(folder):

@@ -14,6 +14,7 @@ from .. import discriminant
 from ..corpus import UtteranceCorpus
 from ..examples import Examples, examples_of, input_for
 from ..folds import Split
+from ..folds import split as split_of
 from ..run import UtteranceRun
 from .finishing import check_learnable, finished_run
 from .recipe import Request
@@ -55,12 +56,20 @@ def selected(spec: UtteranceInput, features: Floats, seed: int) -> Bools:
 
 def train(split: Split, request: Request) -> UtteranceRun:
     inputs = paper_inputs(split.training, request.kinds)
+    if not _equipped(split.validation, inputs).wearers:
+        split = split_of(_equipped(split.training, inputs), request.seed)
     training, validation = (examples_of(side, inputs) for side in split)
     check_learnable(split, training)
     network = fit(inputs, training, request.seed)
     return finished_run(
         network, "paper", "float", inputs, split, request, training, validation, validation.tensors
     )
+
+
+def _equipped(corpus: UtteranceCorpus, inputs: Sequence[UtteranceInput]) -> UtteranceCorpus:
+    """The wearers who have every stream. In the paper's own corpus, half have no biosignals."""
+    held = {(stream.wearer, stream.signal.kind) for stream in corpus.streams()}
+    return corpus.only([one for one in corpus.wearers if all((one, spec.kind) in held for spec in inputs)])
 
 
 def fit(inputs: Sequence[UtteranceInput], examples: Examples, seed: int) -> Any:

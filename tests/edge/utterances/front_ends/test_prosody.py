@@ -39,6 +39,10 @@ def test_pitch_is_found_in_the_right_octave(pitch_hz):
     assert 100 * 2 ** (mean_semitones / 12) == pytest.approx(pitch_hz, rel=0.01)
 
 
+def test_a_model_of_telephone_audio_hears_the_same_pitch():
+    assert prosody.prosody(clip(buzz(200)).at_rate(8000), {})[121] == pytest.approx(12, abs=0.2)
+
+
 def test_the_silence_that_was_cut_with_an_utterance_changes_nothing():
     little, much = (prosody.prosody(clip(np.pad(buzz(150), samples)), {}) for samples in (1600, 32_000))
     assert much == pytest.approx(little, abs=0.01)
