@@ -8,6 +8,7 @@ import resource
 import signal
 import socket
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def serve(descriptor: int) -> None:
         except Exception as error:
             connection.sendall(pickle.dumps(f"{model.card.name}: {_cause(error)}"))
             return
-        os.nice(NICENESS)
+        _give_way()
         answer: object = []
         while True:
             connection.sendall(pickle.dumps(answer))
@@ -52,12 +53,21 @@ def serve(descriptor: int) -> None:
                 answer = _cause(error)
 
 
+def _give_way() -> None:
+    niceness = os.nice(NICENESS)
+    if os.getsid(0) == os.getpid():
+        with contextlib.suppress(OSError):  # not every kernel schedules by session
+            Path("/proc/self/autogroup").write_text(str(niceness))
+
+
 def _warm_up(model: UtteranceModel) -> None:
     """Whatever is missing shows now, and the first utterance waits for no import."""
     model.interpreter()
     for spec in model.card.inputs:
         front_end(spec.front_end)
     noise = np.random.default_rng(0).normal(0, 0.1, (round(AUDIO.rate_hz), 1)).astype(np.float32)
+    # It swells like syllables, since a front end may pass over steady noise.
+    noise *= np.sin(np.linspace(0, 4 * np.pi, len(noise), dtype=np.float32))[:, None]
     model.judge(Utterance("", 0.0, max(model.card.shortest_s, 1.0), {"audio": Clip(AUDIO, noise)}))
 
 

@@ -55,7 +55,9 @@ def _spawned() -> Iterator[_Process]:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                process_group=0,  # Ctrl-C is for the hub, which still has its last utterances to hand over
+                # Ctrl-C is for the hub alone. And where Linux shares the processor out by session, a busy
+                # worker in the hub's own would spend the hub's share, however nice it was.
+                start_new_session=True,
                 env=os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
             )
         try:
