@@ -52,6 +52,9 @@ class Thresholds(Struct, frozen=True):
     on: Probability = 0.5
     off: Probability = 0.5
     hold_off_s: Seconds = 0.0
+    # Scales `on` and `off` for a wearer whose voice activity is inferred. Their scores are less sure, and
+    # would never reach a threshold that was set for a voice channel.
+    inferred_scale: Annotated[float, Meta(gt=0, le=1)] = 1.0
 
 
 class Training(Struct, frozen=True):

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
-from edge.card import HOP_S, Card
+from edge.card import HOP_S, Card, Thresholds
 from edge.model import Model
 from edge.replay import check_fit, replay
 from firmware_protocol.errors import InputError
@@ -48,6 +49,13 @@ class Deployment:
         if self.voice_channel is not None:
             return self.voice_channel
         return not self.speaking and (self._is_faulty or any(spec.kind == "voice" for spec in card.inputs))
+
+    def in_effect(self, card: Card) -> Card:
+        """The card with the thresholds that such a hub would apply."""
+        if not self.speaking or all(spec.kind != "voice" for spec in card.inputs):
+            return card
+        on, off, hold_off_s, scale = msgspec.structs.astuple(card.thresholds)
+        return msgspec.structs.replace(card, thresholds=Thresholds(on * scale, off * scale, hold_off_s))
 
     def described(self, card: Card) -> dict[str, str | float | None]:
         return {
@@ -124,7 +132,7 @@ class Scored:
     """Every track's hops, end to end. `row` numbers the tracks, and `person` indexes `wearers`."""
 
     def __init__(self, corpus: Corpus, model: Model, deployment: Deployment) -> None:
-        self.card = card = model.card
+        self.card = card = deployment.in_effect(model.card)
         deployment.check(card)
         found = tracks(deployment.sensed(corpus, model), model, [*filter(None, [deployment.speaking])])
         self.tracks = [track for track in found if track.truth.judged(card, track.time_s).any()]

@@ -1,5 +1,6 @@
 """From a corpus to a run."""
 
+import dataclasses
 import logging
 from collections.abc import Collection
 from pathlib import Path
@@ -15,7 +16,7 @@ from firmware_protocol.signals import Bools, Floats, Ints, Signal
 from . import statistics
 from .augmentation import varied
 from .calibration import calibrate, default_thresholds, sigmoid
-from .corpus import Corpus
+from .corpus import Corpus, Take
 from .examples import Examples, examples
 from .progress import progress
 from .recipes import RECIPES
@@ -23,6 +24,7 @@ from .recipes.recipe import Recipe
 from .run import Run
 from .splitting import class_counts, split
 from .truth import Truth
+from .voice_faults import as_if_inferred
 
 log = logging.getLogger(__name__)
 
@@ -104,6 +106,13 @@ def train(corpus: Corpus, card: Card, seed: int = 0, epochs: int | None = None) 
         simulated=corpus.simulated,
     )
     thresholds = default_thresholds(card.task, calibrated, held_out.target)
+    if any(spec.kind == "voice" for spec in card.inputs):
+        blurred = _validation_examples(_with_inferred_voices(validation, rng), card, recipe, rng)
+        calibrated = calibration.slope * logits(network, blurred.tensors) + calibration.intercept
+        on = default_thresholds(card.task, calibrated, blurred.target).on
+        thresholds = replace(
+            thresholds, inferred_scale=round(min(max(on / max(thresholds.on, 1e-5), 0.01), 1), 4)
+        )
     card = replace(card, calibration=calibration, thresholds=thresholds, training=provenance, quality=quality)
     return Run(network, card, for_ranges.tensors, held_out.tensors, held_out.target)
 
@@ -130,6 +139,14 @@ def training_examples(corpus: Corpus, card: Card, recipe: Recipe, rng: np.random
         for number, take in progress(rounds, "Making windows")
         for part in examples(varied(take, rng) if number else take, card, choose)
     )
+
+
+def _with_inferred_voices(corpus: Corpus, rng: np.random.Generator) -> Corpus:
+    takes = []
+    for recording, truths in corpus.takes:
+        streams = [as_if_inferred(s, rng) if s.signal.kind == "voice" else s for s in recording.streams]
+        takes.append(Take(dataclasses.replace(recording, streams=streams), truths))
+    return Corpus(corpus.manifest, takes)
 
 
 def _validation_examples(corpus: Corpus, card: Card, recipe: Recipe, rng: np.random.Generator) -> Examples:

@@ -56,6 +56,8 @@ def tune(model: Model, corpus: Corpus, false_alarms_per_hour: float, deployment:
             f"nothing: {_shortfall([t for t, _ in tried], [t for t, _ in useful], false_alarms_per_hour)}"
         )
     tally, thresholds = max(affordable, key=lambda pair: (pair[0].hits, -pair[0].false_alarms))
+    if not deployment.speaking:
+        thresholds = replace(thresholds, inferred_scale=card.thresholds.inferred_scale)
     measured = {
         "manifest": Path(corpus.manifest).name,
         "simulated": corpus.simulated,

@@ -8,7 +8,7 @@ from edge.switch import Switch
 from edge.turns import turn_onsets
 from recordings.recording import Block, Recording, Stream
 from simulator.conversation import generate
-from tests.edge.bench import eager, outputs, voices
+from tests.edge.bench import eager, model, outputs, voices
 
 
 def plain_switch(hops, hold_on, hold_off):
@@ -84,6 +84,13 @@ def test_an_outcome_is_unknown_when_the_voice_activity_breaks_off(resumes):
     broken = Recording("talk", [Stream(voice.signal, "a", lambda: iter([block]))])
     _, events = outputs(broken, [eager("intention-timing", 0.0)])
     assert next(event.label for event in events if event.task == "outcome") == "unknown"
+
+
+def test_the_bundled_model_also_fires_on_voice_activity_inferred_from_motion():
+    talk = generate(4, 600, seed=3)
+    talk.streams = [stream for stream in talk.streams if stream.signal.kind == "accel"]
+    _, events = outputs(talk, [model("speaking-demo"), model("intention-timing")])
+    assert sum(event.task == "intention" for event in events) >= 10
 
 
 def test_a_voice_channel_gives_speaking_events_with_no_model():
