@@ -69,7 +69,9 @@ def read(tmp_path):
 
     def corpus(*rows):
         header = "path,wearer,label,start_s,end_s,text,reference_s,role"
-        (tmp_path / "manifest.csv").write_text("\n".join([header, *(f"talk.wav,{row}" for row in rows)]))
+        (tmp_path / "manifest.csv").write_text(
+            "\n".join([header, *(f"talk.wav,{row}" for row in rows)]), "utf-8"
+        )
         return UtteranceCorpus.read(tmp_path / "manifest.csv", NO_HINTS)
 
     return corpus
@@ -78,7 +80,7 @@ def read(tmp_path):
 def test_speech_rate_uses_given_lengths_and_leaves_out_single_words(read):
     rows = [
         "a,on_talk,0,3,go left,2,",
-        "a,off_talk,5,6,oh no,2,",
+        "a,off_talk,5,6,在哪里呢,2,",
         "a,off_talk,7,8,umm ...,1,",
         "a,on_talk,9,10,,,",
     ]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from itertools import combinations
 from typing import Any, NamedTuple
+from unicodedata import east_asian_width
 
 import numpy as np
 
@@ -62,12 +63,18 @@ def _given(part: Part) -> str:
     return next((value for name, value in part.categories.items() if plain_name(name) == REFERENCE), "")
 
 
+def _is_one_word(text: str) -> bool:
+    """Chinese and Japanese have no spaces, and few of their words run past three characters."""
+    wide = sum(letter.isalpha() and east_asian_width(letter) == "W" for letter in text)
+    return wide <= 3 and sum(any(map(str.isalnum, word)) for word in text.split()) < 2
+
+
 def _reference_s(part: Part) -> float | str:
     """T, or why the utterance has none."""
     # A label file's row stands for many utterances, so its text is that of none of them.
     if part.annotated or not (part.text or _given(part)):
         return "no text"
-    if part.text and sum(any(map(str.isalnum, word)) for word in part.text.split()) < 2:
+    if part.text and _is_one_word(part.text):
         return "one word"
     if given := _given(part):
         reference_s = seconds(given, "," in given)
