@@ -14,9 +14,10 @@ class Mosquitto:
             self.port = probe.getsockname()[1]
         self.url = f"mqtt://127.0.0.1:{self.port}"
 
-    def start(self):
-        # Given only a port, it listens on loopback and takes anyone.
-        self.process = subprocess.Popen([self._executable, "-p", str(self.port)], stderr=subprocess.DEVNULL)
+    def start(self, config=None):
+        """Without a `config` file, it listens on loopback and takes anyone."""
+        options = ["-c", config] if config else ["-p", str(self.port)]
+        self.process = subprocess.Popen([self._executable, *options], stderr=subprocess.DEVNULL)
         for _ in range(1000):
             with socket.socket() as probe:
                 if probe.connect_ex(("127.0.0.1", self.port)) == 0:

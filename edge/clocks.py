@@ -8,6 +8,8 @@ import numpy as np
 
 from firmware_protocol.signals import Floats, Ints
 
+from .rows import grown
+
 PERIOD_S = 2.0
 _PERIODS = 60  # two minutes: long enough to see 20 ppm, short enough to follow temperature
 # A badge this far ahead at once, or this far behind for two periods, has had its clock stepped.
@@ -32,6 +34,11 @@ class Clocks:
         # (badge time, arrival) of each period's quickest arrival. The last is the open period.
         self._quickest = np.full((badges, _PERIODS, 2), np.nan)
         self._periods_behind = np.zeros(badges, np.int64)
+
+    def grow(self, badges: int) -> None:
+        added = np.arange(len(self.skew), badges)
+        vars(self).update({name: grown(array, badges) for name, array in vars(self).items()})
+        self.restart(added)
 
     def restart(self, badge: int | Ints) -> None:
         self._offset_s[badge] = self._least_late_s[badge] = np.inf

@@ -1,5 +1,6 @@
 """HUB.toml, checked. docs/hub.md describes each key."""
 
+import ipaddress
 import re
 import tomllib
 from pathlib import Path
@@ -17,10 +18,18 @@ from .links import TRANSPORTS
 
 MAX_CONFIG_BYTES = 4 << 20
 MAX_BADGES = 5000
-MQTT_PORT = 1883
+MQTT_PORT, MQTTS_PORT = 1883, 8883
+PAGE_PORT = 8640
 
 Name = Annotated[str, Meta(min_length=1, max_length=128)]
 Location = Annotated[str, Meta(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 class _Table(Struct, frozen=True, forbid_unknown_fields=True):
@@ -105,9 +114,47 @@ class BadgeConfig(_Table, frozen=True):
 
 class MqttConfig(_Table, frozen=True):
     url: str
+    username: Location | None = None
+    password_file: Location | None = None
+    password_env: Location | None = None
+    ca_file: Location | None = None
+    cert_file: Location | None = None
+    key_file: Location | None = None
 
     def __post_init__(self) -> None:
         broker_address(self.url)
+        if self.password_file and self.password_env:
+            raise ValueError("give `password_file` or `password_env`, not both")
+        if (self.password_file or self.password_env) and not self.username:
+            raise ValueError("a password needs a `username`")
+        if (self.ca_file or self.cert_file) and not self.secure:
+            raise ValueError("certificates are for TLS, so begin the URL with mqtts://")
+        if self.key_file and not self.cert_file:
+            raise ValueError("`key_file` needs a `cert_file`")
+
+    @property
+    def secure(self) -> bool:
+        return urlsplit(self.url.strip()).scheme == "mqtts"
+
+
+class PageConfig(_Table, frozen=True):
+    enabled: bool = True
+    host: Name = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=0xFFFF)] = PAGE_PORT
+    token_file: Location | None = None
+    token_env: Location | None = None
+
+    def __post_init__(self) -> None:
+        host = self.host.strip().strip("[]").lower()
+        try:
+            host = "127.0.0.1" if host == "localhost" else str(ipaddress.ip_address(host))
+        except ValueError:
+            raise ValueError('`host` is an address of this machine, or "0.0.0.0" for all of them') from None
+        msgspec.structs.force_setattr(self, "host", host)
+        if self.token_file and self.token_env:
+            raise ValueError("give `token_file` or `token_env`, not both")
+        if self.enabled and not (is_loopback(host) or self.token_file or self.token_env):
+            raise ValueError("beyond loopback, the page needs `token_file` or `token_env`")
 
 
 class RecordConfig(_Table, frozen=True):
@@ -124,6 +171,7 @@ class HubConfig(_Table, frozen=True):
     model: tuple[ModelConfig, ...] = ()
     mqtt: MqttConfig | None = None
     record: RecordConfig | None = None
+    page: PageConfig = PageConfig()
     tick_s: Annotated[float, Meta(ge=0.005, le=0.5)] = 0.065
 
     def __post_init__(self) -> None:
@@ -149,15 +197,17 @@ def adapter_name(text: str) -> str:
 
 def broker_address(url: str) -> tuple[str, int]:
     # The URL stays out of the message, in case it holds a password.
-    wrong = ValueError("a broker's URL must be mqtt://HOST or mqtt://HOST:PORT, with no user or password")
+    wrong = ValueError(
+        "a broker's URL must be mqtt://HOST[:PORT] or mqtts://HOST[:PORT], with no user or password"
+    )
     try:
         parts = urlsplit(url.strip())
         host, port = parts.hostname, parts.port
     except ValueError:
         raise wrong from None
-    if parts.scheme != "mqtt" or not host or "@" in parts.netloc:
+    if parts.scheme not in ("mqtt", "mqtts") or not host or "@" in url or parts.query:
         raise wrong
-    return host, port or MQTT_PORT
+    return host, port or (MQTT_PORT if parts.scheme == "mqtt" else MQTTS_PORT)
 
 
 def load_config(path: Path) -> HubConfig:
@@ -195,6 +245,8 @@ def _in_toml_words(message: str) -> str:
     cause, _, place = message.partition(" - at `$.")
     cause = cause.replace("Object contains unknown field", "unknown key")
     cause = cause.replace("Object missing required field", "missing key").replace("`object`", "a table")
+    cause = cause.replace("key `password`", "key `password`: use `password_file` or `password_env`")
+    cause = cause.replace("key `token`", "key `token`: use `token_file` or `token_env`")
     place = re.sub(
         r"(\w+)\[(\d+)]", lambda at: f"[[{at[1]}]] number {int(at[2]) + 1}", place.rstrip("`"), count=1
     )

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from firmware_protocol.errors import InputError
-from recordings.arrivals import Step
+from recordings.arrivals import Opened, Step
 
 from .events import Event
 from .loading import AnyModel
@@ -45,8 +45,8 @@ class Core:
         _check_tasks(self.utterance_models)
         kinds = {kind for model in self.utterance_models for kind in model.card.kinds}
         windowed = [model for model in models if isinstance(model, Model)]
-        self._groups = groups
-        self._pipeline = Pipeline(windowed, groups, scores=scores, activity=bool(kinds))
+        self._groups, self._kinds = dict(groups), kinds
+        self.pipeline = Pipeline(windowed, groups, scores=scores, activity=bool(kinds))
         self._sorter = Sorter(kinds)
         self._hearing = None if first_free_stream is None else Hearing(groups, first_free_stream, live=live)
         self._cutter = Cutter(list(groups), kinds, left_whole) if kinds else None
@@ -55,18 +55,40 @@ class Core:
         for_windows, pieces = self._sorter.sort(arrivals)
         detected = self._hearing.push(pieces, now_s) if self._hearing else Detected()
         for_windows = [*detected.openings, *for_windows, *(one.samples() for one in detected.samples)]
-        results = self._pipeline.advance(Step(for_windows, now_s))
+        results = self.pipeline.advance(Step(for_windows, now_s))
         if self._cutter is None:
             return Progress(results, [], detected)
         self._cutter.keep(pieces)
-        return Progress(results, self._cutter.cut(self._pipeline.take_activity(), now_s), detected)
+        return Progress(results, self._cutter.cut(self.pipeline.take_activity(), now_s), detected)
+
+    def regroup(self, groups: Mapping[str, str], reset: Collection[str]) -> None:
+        """New wearers join, others may move, and every stream of those who are `reset` is closed."""
+        self._groups |= groups
+        self.pipeline.regroup(groups, reset)
+        if self._hearing:
+            self._hearing.regroup(groups, reset)
+        if self._cutter:
+            self._cutter.regroup(list(self._groups), reset)
+
+    def swap(self, models: Sequence[AnyModel], streams: Sequence[Opened], now_s: float) -> None:
+        """`streams` are those that are open."""
+        self.pipeline.swap([model for model in models if isinstance(model, Model)], now_s)
+        self.utterance_models = [model for model in models if isinstance(model, UtteranceModel)]
+        kinds = {kind for model in self.utterance_models for kind in model.card.kinds}
+        if kinds != self._kinds:
+            self._kinds, self._sorter = kinds, Sorter(kinds)
+            self._cutter = Cutter(list(self._groups), kinds) if kinds else None
+            self.pipeline.keep_activity(bool(kinds))
+            _, opened = self._sorter.sort(streams)
+            if self._cutter:
+                self._cutter.keep(opened)
 
     def finish(self) -> Progress:
         """No more will come, so whatever is open is settled."""
         return self.advance([], math.inf)
 
     def events_of(self, judged: Iterable[Judged]) -> list[Event]:
-        return [event for one in judged for event in one.events(self._groups, self._pipeline.numbers)]
+        return [event for one in judged for event in one.events(self._groups, self.pipeline.numbers)]
 
 
 def _check_tasks(models: Sequence[UtteranceModel]) -> None:

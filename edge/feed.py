@@ -16,6 +16,7 @@ from .front_ends import FRONT_ENDS
 from .front_ends.base import EVERY, Hops
 from .history import History
 from .resampling import GapFiller, Resampler, Runs, millihertz, regrid, spans
+from .rows import grown
 from .voice_sources import rank
 
 # A frame that is older than this does not stand for the present.
@@ -86,6 +87,8 @@ class Feed:
         self._source_mhz[row] = source_mhz = millihertz(opened.signal.rate_hz)
         self._gaps.restart(row, opened.signal.rate_hz)
         if source_mhz not in self._resamplers:
+            in_use = set(self._source_mhz.tolist())
+            self._resamplers = {rate: one for rate, one in self._resamplers.items() if rate in in_use}
             self._resamplers[source_mhz] = Resampler(
                 len(self.inferred),
                 self.spec.channels,
@@ -93,6 +96,27 @@ class Feed:
                 self._rate_mhz,
                 state=self.spec.kind == "voice",
             )
+
+    def close(self, row: int) -> None:
+        if source := self.sources.pop(row, None):
+            self._row_of_stream[source.stream] = -1
+
+    def regroup(self, group_of_row: Ints) -> None:
+        before, rows = len(self.inferred), len(group_of_row)
+        self._front_end.regroup(group_of_row)
+        self._source_mhz, self.inferred = grown(self._source_mhz, rows), grown(self.inferred, rows)
+        for part in (self._gaps, self._samples, self.frames, *self._resamplers.values()):
+            part.grow(rows)
+        if self.searchable:
+            self.ages.grow(rows)
+            self.frames_so_far = grown(self.frames_so_far, rows)
+            never = _by_row(np.arange(before, rows).repeat(np.diff(self.ages.bounds[before:])), -np.inf)
+            self._times.grow(rows, never)
+            self._arrivals.grow(rows, never)
+
+    def recode(self, decode: Encode, encode: Encode) -> None:
+        self.frames.items, self._encode = encode(decode(self.frames.items)), encode
+        self.blank = encode(np.zeros(self._front_end.features))
 
     def push(self, samples: Samples, wanted: Wanted | None = None) -> Framed | None:
         row = self._row_of_stream.take(samples.stream, mode="clip")

@@ -27,7 +27,8 @@ class Floor:
     """Each wearer's recent voice activity, sensed or inferred."""
 
     def __init__(self, group_of_row: Ints, rules: TurnRules, horizon_s: float, *, with_history: bool) -> None:
-        self._rules = rules
+        self._rules, self.made_for = rules, (rules, horizon_s, with_history)
+        self.settles_after_s = horizon_s + rules.shortest_turn_s
         self._pause = round(rules.shortest_pause_s * RATE_HZ)
         self._turn = round(rules.shortest_turn_s * RATE_HZ)
         self._horizon = round(horizon_s * RATE_HZ)

@@ -1,18 +1,30 @@
 """How each badge is doing, from what it sends."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from firmware_protocol.driver import Described, Packets
 from firmware_protocol.frames import MAX_STREAMS
-from firmware_protocol.signals import IRREGULAR_KINDS, Bools, Floats, Signal
+from firmware_protocol.signals import IRREGULAR_KINDS, Bools, Floats, Ints, Signal
 
 # A rate is measured over at least this long, from arrivals that may be this uneven.
 _RATE_SPAN_S, _RATE_JITTER_S = 10.0, 0.5
 _RATE_TOLERANCE = 0.05  # real sensors run a few percent off
 
+# How far a counter may be ahead of the silence before it, and still be believed.
+_BACKLOG_S, _FASTEST_CLOCK = 10.0, 1.25
+
 _NOT_YET = np.iinfo(np.int64).max
+
+
+class StreamHealth(NamedTuple):
+    stream: int
+    signal: Signal
+    simulated: bool
+    true_hz: float
+    off_rate: bool
 
 
 class Health:
@@ -23,25 +35,41 @@ class Health:
         self._received = np.zeros(badges * MAX_STREAMS, np.int64)
         self._first = np.full(badges * MAX_STREAMS, _NOT_YET)
         self._end = np.zeros(badges * MAX_STREAMS, np.int64)
-        self._sent_before = np.zeros(badges, np.int64)
+        self._sent_before = np.zeros(badges * MAX_STREAMS, np.int64)
+        # Streams that were described again, and have sent nothing since.
+        self._resuming: set[int] = set()
         self._signals: dict[int, Signal] = {}
+        self._simulated: dict[int, bool] = {}
         self._stated_hz = np.full(badges * MAX_STREAMS, np.nan)
         # Where and when each stream stood at its first review, which is after any opening backlog.
         self._mark = np.zeros(badges * MAX_STREAMS, np.int64)
         self._mark_s = np.full(badges * MAX_STREAMS, np.nan)
         self._found_off_rate = np.zeros(badges * MAX_STREAMS, bool)
 
+    def grow(self, badges: int) -> None:
+        blank = Health(badges - len(self.battery))
+        self.battery, self._counted = self.battery + blank.battery, self._counted + blank._counted
+        for name, added in vars(blank).items():
+            if isinstance(added, np.ndarray):
+                setattr(self, name, np.append(getattr(self, name), added))
+
     def described(self, described: Described) -> None:
         badge = described.badge
-        self._counted[badge] = described.counted
-        self._sent_before[badge] = self._sent(badge)
+        self._counted[badge], self._simulated[badge] = described.counted, described.simulated
+        self._sent_before[self._streams(badge)] = self._sent(self._streams(badge))
         self._first[self._streams(badge)] = _NOT_YET
         self._mark_s[self._streams(badge)] = np.nan
         for stream, signal in enumerate(described.signals, badge * MAX_STREAMS):
+            if self._signals.get(stream) == signal and self._received[stream]:
+                self._resuming.add(stream)
+            else:
+                self._resuming.discard(stream)
             self._signals[stream] = signal
             self._stated_hz[stream] = np.nan if signal.kind in IRREGULAR_KINDS else signal.rate_hz
 
     def heard(self, packets: Packets, now_s: float) -> None:
+        for stream in self._resuming and self._resuming.intersection(packets.stream.tolist()):
+            self._resume(stream, int(packets.first[packets.stream == stream][0]), now_s)
         self._heard_s[packets.stream] = now_s
         np.add.at(self._received, packets.stream, packets.length)
         np.minimum.at(self._first, packets.stream, packets.first)
@@ -49,14 +77,40 @@ class Health:
 
     def heard_since(self, time_s: float) -> Bools:
         """For each badge."""
-        return self._heard_s.reshape(-1, MAX_STREAMS).max(axis=1) >= time_s
+        return self.last_heard_s() >= time_s
+
+    def last_heard_s(self) -> Floats:
+        return self._heard_s.reshape(-1, MAX_STREAMS).max(axis=1)
+
+    def streams(self) -> dict[int, list[StreamHealth]]:
+        """By badge, those that have brought samples since it was last described."""
+        true_hz, by_badge = self.true_rates_hz(), dict[int, list[StreamHealth]]()
+        off = self._found_off_rate & (np.abs(true_hz / self._stated_hz - 1) > _RATE_TOLERANCE)
+        for stream in (self._first != _NOT_YET).nonzero()[0].tolist():
+            badge, rate = stream // MAX_STREAMS, (float(true_hz[stream]), bool(off[stream]))
+            own = by_badge.setdefault(badge, [])
+            own.append(StreamHealth(stream, self._signals[stream], self._simulated[badge], *rate))
+        return by_badge
 
     def loss(self, badge: int) -> float | None:
         """The share of samples that never came, or None if the device does not number them."""
-        sent = self._sent(badge)
-        if not sent or not self._counted[badge]:
-            return None
-        return max(1 - sum(self._received[self._streams(badge)].tolist()) / sent, 0.0)
+        received, lost = self.samples(badge)
+        return None if lost is None or not received else lost / (received + lost)
+
+    def samples(self, badge: int) -> tuple[int, int | None]:
+        """How many came, and how many are known not to have."""
+        received, sent = self._received[self._streams(badge)], self._sent(self._streams(badge))
+        lost = int(np.maximum(sent - received, 0).sum()) if self._counted[badge] else None
+        return int(received.sum()), lost
+
+    def lost_samples(self) -> int:
+        """Of all badges."""
+        lost = np.maximum(self._sent(slice(None)) - self._received, 0)
+        return int(lost.reshape(-1, MAX_STREAMS)[self._counted].sum())
+
+    def forget_repeats(self) -> None:
+        """Call every few seconds, so that samples which came twice do not hide a later loss."""
+        np.minimum(self._received, self._sent(slice(None)), out=self._received)
 
     def true_rates_hz(self) -> Floats:
         """For each stream, by the hub's clock, with the samples known to be lost. NaN until measured."""
@@ -75,10 +129,18 @@ class Health:
             (stream, self._signals[stream], float(true_hz[stream])) for stream in off.nonzero()[0].tolist()
         )
 
-    def _sent(self, badge: int) -> int:
-        streams = self._streams(badge)
-        ranges = zip(self._first[streams].tolist(), self._end[streams].tolist(), strict=True)
-        return int(self._sent_before[badge]) + sum(max(end - first, 0) for first, end in ranges)
+    def _resume(self, stream: int, first: int, now_s: float) -> None:
+        """A counter that ran on while its link was down, or began again at a reboot, tells what was lost."""
+        self._resuming.remove(stream)
+        silence_s, fastest_hz = now_s - self._heard_s[stream], _FASTEST_CLOCK * self._signals[stream].rate_hz
+        if 0 <= (gap := first - self._end[stream]) <= (silence_s + _BACKLOG_S) * fastest_hz:
+            self._sent_before[stream] += gap
+        elif first <= (silence_s + _RATE_JITTER_S) * fastest_hz:
+            self._sent_before[stream] += first
+
+    def _sent(self, streams: slice) -> Ints:
+        end = self._end[streams]
+        return self._sent_before[streams] + end - np.minimum(self._first[streams], end)
 
     @staticmethod
     def _streams(badge: int) -> slice:

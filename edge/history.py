@@ -23,6 +23,15 @@ class History:
         # Row r lies between bounds[r] and bounds[r + 1].
         self.bounds: Ints = self._kept_before
 
+    def grow(self, rows: int, fill: Any = 0) -> None:
+        """Every position holds."""
+        added = rows + 1 - len(self.bounds)
+        blank = np.full((added * self._keep, *self.items.shape[1:]), fill, self.items.dtype)
+        self.items = np.concatenate([self.items, blank])
+        self.bounds = np.append(self.bounds, self.bounds[-1] + self._keep * np.arange(1, added + 1))
+        self._row_numbers = np.arange(rows + 1)
+        self._kept_before = self._row_numbers * self._keep
+
     def append(self, row: Ints, items: NDArray[Any]) -> Ints:
         """Add items, sorted by row, and give their positions."""
         kept = self.windows(self.bounds[1:] - 1, self._keep)

@@ -3,27 +3,34 @@
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from firmware_protocol.driver import Chunk
 from firmware_protocol.errors import InputError
-from firmware_protocol.frames import MAX_STREAMS
 from recordings.arrivals import Opened, Stamped
 
 from .config import MQTT_PORT, HubConfig, load_config
 from .core import Core, Progress
 from .events import EventWriter
-from .fit import FitCheck
-from .ingest import Ingest, Tick, first_detected_stream
+from .fit_watch import FitWatch
+from .ingest import Ingest, Tick
 from .links.transport import Links
 from .loading import load_model
+from .mqtt.broker import Broker
 from .mqtt.publisher import Publisher, hub_status
-from .pipeline import Results
+from .overload import Overload
+from .page.glimpse import Parts
+from .page.page import Page
+from .reload import Plan, Reloader, Running
+from .reporter import Reporter
+from .roster import FIRST_DETECTED_STREAM
 from .status import WearerStatus
 from .utterances.live import Judges
+from .watchdog import Watchdog
 
 if TYPE_CHECKING:
     from .recorder import Recorder
@@ -34,7 +41,6 @@ log = logging.getLogger(__name__)
 TICK_STRETCH = 1.017
 # A port may come late, but if not one has opened by then, the configuration is surely wrong.
 GIVE_UP_AFTER_S = 10.0
-_FIT_CHECK_EVERY_S = 1.0
 
 
 class Hub:
@@ -45,23 +51,26 @@ class Hub:
         self.recorder: Recorder | None = None
         self.models = [load_model(model.path, folder) for model in config.model]
         self.ingest = Ingest(config.badge)
-        self._core = Core(self.models, config.groups, first_detected_stream(config), live=True)
+        self._core = Core(self.models, config.groups, FIRST_DETECTED_STREAM, live=True)
         self.judges = Judges(self._core.utterance_models)
-        self._fit = FitCheck([model.card for model in self.models], live=True)
-        self._described: set[int] = set()
-        self._note_streams(self.ingest.declared)
-        self._verify_fit(strict=True)
-        self._status = WearerStatus(config.badge, self.ingest)
-        self._writer = EventWriter(config.name)
-        self._fit_check_due_s = float("inf")
+        self._fit = FitWatch(self.models, self.ingest.roster, self.ingest.declared, fatal=True)
+        self._status = WearerStatus(self.ingest)
+        self._broker = config.mqtt and Broker.of(config.mqtt, folder)
+        self._overload = Overload(patience=max(speed, 1))
+        self._about = hub_status(self.models)
+        self.page = Page(config, folder, self._parts)
+        self._reloader = Reloader(None, threading.Event())
 
     @classmethod
-    def from_file(cls, path: Path) -> "Hub":
+    def from_file(cls, path: Path, reload: threading.Event | None = None, *, speed: float = 1.0) -> "Hub":
+        """Whenever `reload` is set, the file is read again."""
         config = load_config(path)
         try:
-            return cls(config, path.parent)
+            hub = cls(config, path.parent, speed=speed)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
+        hub._reloader = Reloader(path, reload or threading.Event())
+        return hub
 
     def now_s(self) -> float:
         """Seconds since the hub started. Steps in the wall clock do not touch it."""
@@ -70,18 +79,24 @@ class Hub:
     def run(self, stop: threading.Event, on_ready: Callable[[str], None] | None = None) -> None:
         """Until `stop` is set. `on_ready` is given the broker's URL."""
         with ExitStack() as stack:
-            self.judges.start(stack)
+            stack.callback(lambda: self.judges.close())
+            self.judges.start()
             if self._config.record:
                 self._start_recorder(stack, self._folder / Path(self._config.record.dir).expanduser())
-            url = self._config.mqtt.url if self._config.mqtt else self._start_broker(stack)
-            self._hub_status = hub_status(self.models)
-            self._publisher = Publisher(url, self._config.name, self._hub_status, self.now_s)
-            stack.callback(self._publisher.close)
+            broker = self._broker or Broker(self._start_broker(stack))
             self._links = Links(self.ingest.links, self.now_s)
             stack.callback(self._close_links)
+            publisher = Publisher(broker, self._config.name, self._about, self.now_s)
+            writer = EventWriter(self._config.name)
+            self._reporter = Reporter(publisher, writer, self._status, self._figures, self.now_s, self._speed)
+            stack.callback(self._reporter.close)
             stack.callback(self._sign_off)
+            self.page.open()
+            stack.callback(self.page.close)
+            self._watchdog = Watchdog()
+            stack.callback(self._watchdog.close)
             if on_ready:
-                on_ready(url)
+                on_ready(broker.url)
             self._loop(stop)
 
     def _start_recorder(self, stack: ExitStack, folder: Path) -> None:
@@ -106,9 +121,45 @@ class Hub:
         while not stop.is_set():
             due_s = max(due_s + tick_s, self.now_s())
             chunks = self._listen(due_s) if self._greet_and_probe() else self._sleep_then_read(due_s)
-            self._act_on(self.ingest.take(chunks, self.now_s()))
+            began_s, cpu_s, badges = self.now_s(), time.thread_time(), len(self.ingest.roster.badges)
+            tick = self.ingest.take(chunks, began_s)
+            self._act_on(tick._replace(skip=self._overload.skip(began_s, badges)))
+            took_s, cpu_s = self.now_s() - began_s, time.thread_time() - cpu_s
+            self._overload.ticked(took_s / self._speed, cpu_s, badges, on_time=took_s < max(tick_s, 0.1))
+            self._watchdog.beat()
+            self._reloader.attend(self._running, self._reload)
             if not self._links.worth_waiting_for and time.monotonic() > give_up_s:
                 raise InputError(f"Stopping, since no port opened in {GIVE_UP_AFTER_S:g} s.")
+
+    def _running(self) -> Running:
+        return Running(
+            self._config, self.ingest.roster, self.models, [*self._fit.streams.values()], self.judges
+        )
+
+    def _reload(self, plan: Plan) -> None:
+        old, roster, now_s = self.ingest.roster, plan.roster, self.now_s()
+        links, reset = {link: roster.links[link] for link in roster.on_link}, old.lost_a_badge(roster)
+        try:
+            self._links.begin_kinds(links)
+        except InputError:
+            if plan.judges is not self.judges:
+                plan.judges.close()
+            raise
+        for send in self.ingest.closing(old.on_link.keys() - links.keys()):
+            self._links.write(*send)
+        self._links.follow(links)
+        self.ingest.follow(roster)
+        self._core.regroup(roster.groups, reset)
+        self._core.swap(plan.models, [*self.ingest.streams.values()], now_s)
+        self._status.follow(reset)
+        plan.fit.take([*self.ingest.streams.values()], now_s)
+        plan.judges.take_over_from(self.judges)
+        if self.recorder:
+            self.recorder.follow(roster, plan.models, now_s)
+        if plan.broker:  # a renewed password or certificate serves from the next connection
+            self._reporter.publisher.broker = plan.broker
+        self._config, self.models, self._fit, self.judges = plan.config, plan.models, plan.fit, plan.judges
+        self._about = hub_status(plan.models)
 
     def _greet_and_probe(self) -> bool:
         """Says whether answers to time probes are on their way."""
@@ -136,43 +187,47 @@ class Hub:
     def _act_on(self, tick: Tick) -> None:
         for send in tick.sends:
             self._links.write(*send)
-        if openings := [entry for entry in tick.entries if isinstance(entry, Opened)]:
-            self._note_streams(openings)
-            self._fit_check_due_s = min(self._fit_check_due_s, tick.now_s + _FIT_CHECK_EVERY_S)
-        if tick.now_s >= self._fit_check_due_s:
-            self._fit_check_due_s = float("inf")
-            self._verify_fit(strict=False)
+        self._fit.take([entry for entry in tick.entries if isinstance(entry, Opened)], tick.now_s)
         arrivals = [entry for entry in tick.entries if isinstance(entry, Opened | Stamped)]
+        self._core.pipeline.skip([tick.skip] if tick.skip else ())
         self._conclude(tick, self._core.advance(arrivals, tick.now_s))
-        self._publisher.service()
 
     def _conclude(self, tick: Tick, progress: Progress, *, last: bool = False) -> None:
         results, cuts, detected = progress
         results.events.extend(self._core.events_of(self.judges.exchange(cuts, last=last)))
-        self._publish(results, tick.now_s)
-        status = self.judges.status
         if self.recorder:
             entries = [*detected.openings, *tick.entries, *detected.samples]
             self.recorder.take(tick._replace(entries=entries), results.events)
-            status["recording"] = self.recorder.status
-        if status:
-            self._publisher.set_hub_status(self._hub_status | status)
+        self._reporter.report(results.events, tick.now_s, self._resting())
+        self.page.take(tick, results.events)
 
-    def _note_streams(self, openings: list[Opened]) -> None:
-        self._fit.add(openings)
-        self._described.update(opened.stream // MAX_STREAMS for opened in openings)
+    def _resting(self) -> list[str]:
+        if not self._overload.resting:
+            return []
+        first = len(self.ingest.roster.badges) - self._overload.resting
+        return [badge.wearer for number, badge in self.ingest.roster.in_use() if number >= first]
 
-    def _verify_fit(self, *, strict: bool) -> None:
-        self._fit.verify(complete=len(self._described) == len(self._config.badge), strict=strict)
+    def _parts(self) -> Parts:
+        return Parts(self._config, self.ingest, self._reporter, self._resting())
 
-    def _publish(self, results: Results, now_s: float) -> None:
-        unix_s = time.time()
-        for event in results.events:
-            sensed_unix_s = unix_s - max(self.now_s() - event.time_s, 0) / self._speed
-            document = self._writer.document(event, sensed_unix_s, unix_s)
-            self._publisher.send(document, event.time_s + event.lifetime_s * self._speed)
-        for wearer, status in self._status.changes(results.events, now_s):
-            self._publisher.set_wearer_status(wearer, status)
+    def _figures(self) -> dict[str, Any]:
+        discarded: Counter[str] = Counter()
+        for (_, reason), count in self.ingest.discards.items():
+            discarded[reason] += count
+        overload = {
+            "active": self._overload.active,
+            "resting_badges": self._overload.resting,
+            "skipped_hops": self._core.pipeline.skipped_hops,
+            "unscored_samples": self._core.pipeline.unscored_samples,
+        }
+        lost = {"lost_samples": self.ingest.health.lost_samples(), "overflows": self._links.overflows}
+        figures = {
+            "input": lost | {"discarded": dict(discarded)},
+            "overload": overload,
+            "reload": self._reloader.status,
+        }
+        recording = {"recording": self.recorder.status} if self.recorder else {}
+        return self._about | figures | self.judges.status | recording
 
     def _close_links(self) -> None:
         for send in self.ingest.closing():
@@ -181,5 +236,3 @@ class Hub:
 
     def _sign_off(self) -> None:
         self._conclude(Tick([], [], self.now_s()), self._core.finish(), last=True)
-        for wearer, status in self._status.farewells():
-            self._publisher.set_wearer_status(wearer, status)

@@ -1,7 +1,7 @@
 """Bytes from links to samples on the hub's clock. No I/O: the hub hands it both bytes and time."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -23,11 +23,14 @@ from firmware_protocol.driver import (
 from firmware_protocol.drivers import DRIVERS
 from firmware_protocol.errors import InputError
 from firmware_protocol.frames import MAX_STREAMS
-from recordings.arrivals import Opened, Stamped, Step
+from recordings.arrivals import Opened, Skip, Stamped, Step
 
 from . import clocks
-from .config import BadgeConfig, HubConfig
+from .config import BadgeConfig
+from .floods import FASTEST, Allowance
 from .health import Health
+from .roster import Roster
+from .rows import grown
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +39,8 @@ PROBE_EVERY_S = 10.0
 _PROBE_TRIES, _QUICK_ANSWER_S = 6, 0.01
 # Boards print a few lines as they boot, and a port opens in mid-frame. That is worth no warning.
 _WARN_AT_DISCARDS = 10
+# A link of one badge that brings this much rubbish in a tick is not parsed for a while.
+_FLOOD_DISCARDS, _IGNORE_FOR_S = 1000, 2.0
 
 
 class Tick(NamedTuple):
@@ -44,6 +49,7 @@ class Tick(NamedTuple):
     entries: list[Opened | Stamped | ProbeAnswered | Battery]
     sends: list[Send]
     now_s: float
+    skip: Skip | None = None
 
     def step(self) -> Step:
         arrivals = (entry for entry in self.entries if isinstance(entry, Opened | Stamped))
@@ -56,43 +62,55 @@ def _warn(badge: BadgeConfig, cause: str) -> None:
     log.warning("%s (wearer %r): %s.", badge.address, badge.wearer, cause)
 
 
-def first_detected_stream(config: HubConfig) -> int:
-    """After the badges' own streams come as many for inferred voice activity, and then the detector's."""
-    return 2 * len(config.badge) * MAX_STREAMS
-
-
 class Ingest:
     def __init__(self, badges: Sequence[BadgeConfig]) -> None:
-        self._badges = badges
-        on_link = defaultdict(list)
-        for number, badge in enumerate(badges):
-            on_link[badge.address].append(number)
-        # A link is numbered by its place here, and set up as its first badge says, or its highest channel's.
-        self.links = [
-            max((badges[number] for number in numbers), key=lambda badge: badge.channel or 0)
-            for numbers in on_link.values()
-        ]
-        self._drivers = {name: DRIVERS[name]() for name in dict.fromkeys(link.driver for link in self.links)}
-        self._driver_of_link: list[Driver] = [self._drivers[link.driver] for link in self.links]
-        # The streams that are known from the configuration alone.
-        self.declared = [
-            opened
-            for link, numbers in enumerate(on_link.values())
-            for described in self._attach(link, numbers)
-            for opened in self._openings(described)
-        ]
-        self.clocks, self.health = clocks.Clocks(len(badges)), Health(len(badges))
+        self.roster = Roster()
+        self._drivers: dict[str, Driver] = {}
+        self._driver_of_link: dict[int, Driver] = {}
+        self._link_of_badge: dict[int, int] = {}
+        self.clocks, self.health, self._allowance = clocks.Clocks(0), Health(0), Allowance()
         self.discards: Counter[tuple[int, str]] = Counter()
-        self._period_s = np.zeros(len(badges) * MAX_STREAMS)
-        self._latest_s = np.full(len(badges) * MAX_STREAMS, -np.inf)
+        self._period_s, self._latest_s = np.zeros(0), np.zeros(0)
+        self._ignored_until_s: dict[int, float] = {}
         self._period_ends_s = 0.0
         self._unsent: list[Report] = []
         self._faults_told: set[Fault] = set()
-        self._link_of_badge = {
-            badge: link for link, numbers in enumerate(on_link.values()) for badge in numbers
-        }
         self._probes_owed: dict[int, int] = {}
         self._next_probe_s = PROBE_EVERY_S
+        # The streams that are open, and those that are known from the configuration alone.
+        self.streams: dict[int, Opened] = {}
+        self._reopened: list[Opened] = []
+        self.declared = self.follow(self.roster.after(badges))
+
+    @property
+    def links(self) -> Sequence[BadgeConfig]:
+        return self.roster.links
+
+    def follow(self, roster: Roster) -> list[Opened]:
+        """Gives the streams that the new badges' settings declare. Call it between ticks."""
+        old, self.roster, self._badges = self.roster, roster, roster.badges
+        for link in old.on_link.keys() - roster.on_link.keys():
+            self._driver_of_link.pop(link).detach(link)
+            self._probes_owed.pop(link, None)
+            self._ignored_until_s.pop(link, None)
+        self._link_of_badge = {badge: link for link, own in roster.on_link.items() for badge in own}
+        streams, reset = len(roster.badges) * MAX_STREAMS, old.lost_a_badge(roster)
+        self.streams = {n: one for n, one in self.streams.items() if n // MAX_STREAMS in self._link_of_badge}
+        self._reopened = [one for one in self.streams.values() if one.wearer in reset]
+        self.clocks.grow(len(roster.badges))
+        self.health.grow(len(roster.badges))
+        self._allowance.grow(streams)
+        self._period_s, self._latest_s = (
+            grown(self._period_s, streams),
+            grown(self._latest_s, streams, -np.inf),
+        )
+        return [
+            opened
+            for link, numbers in roster.on_link.items()
+            if set(numbers) != set(old.on_link.get(link, ()))
+            for described in self._attach(link, numbers)
+            for opened in self._openings(described)
+        ]
 
     def opened(self, link: int, now_s: float) -> list[Send]:
         self._probes_owed[link] = _PROBE_TRIES
@@ -104,20 +122,24 @@ class Ingest:
         """Every link now and then, and at once a link that has a new clock on it."""
         if now_s >= self._next_probe_s:
             self._next_probe_s = now_s + PROBE_EVERY_S
-            self._probes_owed = dict.fromkeys(range(len(self.links)), _PROBE_TRIES)
+            self._probes_owed = dict.fromkeys(self._driver_of_link, _PROBE_TRIES)
         owed = self._probes_owed
         self._probes_owed = {link: tries - 1 for link, tries in owed.items() if tries > 1}
         return owed
 
-    def closing(self) -> list[Send]:
-        return [send for link, driver in enumerate(self._driver_of_link) for send in driver.closing(link)]
+    def closing(self, links: Iterable[int] | None = None) -> list[Send]:
+        links = self._driver_of_link if links is None else links
+        return [send for link in links for send in self._driver_of_link[link].closing(link)]
 
     def probe(self, link: int, now_s: float) -> bytes:
         return self._driver_of_link[link].probe(link, now_s)
 
     def take(self, chunks: Sequence[Chunk], now_s: float) -> Tick:
-        tick = Tick([], [], now_s)
+        tick, self._reopened = Tick([*self._reopened], [], now_s), []
         answers: list[ProbeAnswered] = []
+        discarded: list[int] = []
+        if self._ignored_until_s:
+            chunks = self._without_ignored(chunks, tick)
         for report in self._decode(chunks, now_s):
             if isinstance(report, ProbeAnswered):
                 answers.append(report)
@@ -126,8 +148,9 @@ class Ingest:
                 tick.entries.append(report)
             elif isinstance(report, Packets):
                 self._learn_from(answers)
-                self.health.heard(report, now_s)
-                tick.entries.append(self._stamp(report, now_s))
+                if len((packets := self._admit(report, now_s)).stream):
+                    self.health.heard(packets, now_s)
+                    tick.entries.append(self._stamp(packets, now_s))
             elif isinstance(report, Described):
                 answers = [answer for answer in answers if answer.badge != report.badge]
                 tick.entries.extend(self._begin(report))
@@ -140,14 +163,21 @@ class Ingest:
                 self._tell(report)
             else:
                 self._count(report)
+                discarded.append(report.link)
         self._learn_from(answers)
+        if len(discarded) >= _FLOOD_DISCARDS:
+            self._ignore_floods(Counter(discarded), now_s)
         if now_s >= self._period_ends_s:
             self.clocks.close_period()
+            self.health.forget_repeats()
             self._check_rates()
             self._period_ends_s = now_s + clocks.PERIOD_S
         return tick
 
-    def _attach(self, link: int, numbers: list[int]) -> list[Described]:
+    def _attach(self, link: int, numbers: Sequence[int]) -> list[Described]:
+        if (name := self.links[link].driver) not in self._drivers:
+            self._drivers[name] = DRIVERS[name]()
+        self._driver_of_link[link] = self._drivers[name]
         badges = [self._badges[number] for number in numbers]
         settings = [
             BadgeSettings(number, *(getattr(badge, key) for key in BadgeSettings._fields[1:]))
@@ -185,8 +215,34 @@ class Ingest:
         self.health.described(described)
         openings = self._openings(described)
         for opened in openings:
+            self.streams[opened.stream] = opened
             self._period_s[opened.stream] = 1 / opened.signal.rate_hz
         return openings
+
+    def _admit(self, packets: Packets, now_s: float) -> Packets:
+        packets, refused = self._allowance.admit(packets, self._period_s, now_s)
+        for badge in () if refused is None else set((refused // MAX_STREAMS).tolist()):
+            link = self._link_of_badge[badge]
+            self.discards[link, "flood"] += 1
+            cause = f"it sends over {FASTEST:g} times its stated rate, so its samples are dropped. Restart it"
+            if (fault := Fault(link, f"{badge} floods")) not in self._faults_told:
+                self._faults_told.add(fault)
+                _warn(self._badges[badge], cause)
+        return packets
+
+    def _ignore_floods(self, discarded: Counter[int], now_s: float) -> None:
+        badges = Counter(self._link_of_badge.values())
+        for link, count in discarded.items():
+            if count >= _FLOOD_DISCARDS and badges[link] == 1:
+                self._ignored_until_s[link] = now_s + _IGNORE_FOR_S
+
+    def _without_ignored(self, chunks: Sequence[Chunk], tick: Tick) -> list[Chunk]:
+        self.discards.update((link, "flood") for link, _, _ in chunks if link in self._ignored_until_s)
+        heeded = [chunk for chunk in chunks if chunk[0] not in self._ignored_until_s]
+        for link in [link for link, until_s in self._ignored_until_s.items() if tick.now_s >= until_s]:
+            del self._ignored_until_s[link]
+            tick.sends.extend(self.opened(link, tick.now_s))
+        return heeded
 
     def _learn_from(self, answers: list[ProbeAnswered]) -> None:
         if answers:

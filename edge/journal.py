@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import count, groupby
 from typing import NamedTuple
@@ -17,12 +17,13 @@ from recordings.arrivals import Opened, Stamped
 from recordings.segments.batch import VERSION, Batch, Notes, Opening, Setup, joined, only
 
 from .card import Card
-from .config import HubConfig, broker_address
+from .config import MAX_BADGES, HubConfig, broker_address
 from .events import Event
 from .fit import may_use, stream_misfit
-from .ingest import Tick, first_detected_stream
+from .ingest import Tick
 from .loading import AnyModel
 from .model import Model
+from .roster import FIRST_DETECTED_STREAM, FIRST_INFERRED_STREAM, Roster
 from .voice_sources import MICROPHONE, VOICE_CHANNEL
 
 
@@ -32,31 +33,45 @@ class Entry(NamedTuple):
     tick: Tick
     events: Sequence[Event]
     dropped_ticks: int = 0
+    # The hub was reloaded just before it.
+    reloaded: tuple[Roster, Sequence[AnyModel]] | None = None
 
 
-def setup_of(config: HubConfig, models: Sequence[AnyModel], started_unix_s: float) -> Setup:
-    groups = config.groups
-    badges = [
-        {key: value for key, value in msgspec.to_builtins(badge).items() if value is not None}
-        | {"number": number, "group": groups[badge.wearer]}
-        for number, badge in enumerate(config.badge)
-    ]
-    cards = [{"name": one.name, "task": one.card.task, "sha256": one.card.sha256} for one in models]
+def setup_of(config: HubConfig, started_unix_s: float) -> Setup:
+    """With no badges or models yet."""
     # Named one by one, since the broker's table is where a secret would be.
     settings = {"tick_s": config.tick_s, "broker": config.mqtt and broker_address(config.mqtt.url)}
     run = f"{datetime.fromtimestamp(started_unix_s, UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}"
-    return Setup(VERSION, run, started_unix_s, config.name, badges, cards, settings)
+    return Setup(VERSION, run, started_unix_s, config.name, [], [], settings)
 
 
 class Journal:
     def __init__(self, config: HubConfig, models: Sequence[AnyModel], started_unix_s: float) -> None:
-        self.setup, self._badges = setup_of(config, models, started_unix_s), config.badge
-        self._stored = np.zeros(first_detected_stream(config) + len(config.groups), bool)
-        cards = (model.card for model in models if isinstance(model, Model))
-        speaking = next((card for card in cards if card.task == "speaking"), None)
-        self._inferred = speaking and _InferredVoice(speaking, len(config.badge) * MAX_STREAMS)
+        self.setup, self._roster = setup_of(config, started_unix_s), Roster()
+        self._stored = np.zeros(FIRST_DETECTED_STREAM + MAX_BADGES, bool)
+        self._inferred: _InferredVoice | None = None
         self._open: dict[int, Opening] = {}
         self._sequence, self._numbers = count(), count()
+        self.follow(self._roster.after(config.badge), models)
+
+    def follow(self, roster: Roster, models: Sequence[AnyModel]) -> None:
+        reset, in_use = self._roster.lost_a_badge(roster), dict(roster.in_use())
+        badges = [
+            {key: value for key, value in msgspec.to_builtins(badge).items() if value is not None}
+            | {"number": number, "group": roster.groups[badge.wearer]}
+            | ({} if number in in_use else {"retired": True})
+            for number, badge in enumerate(roster.badges)
+        ]
+        named = [{"name": one.name, "task": one.card.task, "sha256": one.card.sha256} for one in models]
+        self.setup = msgspec.structs.replace(self.setup, badges=badges, models=named)
+        self._roster, self._badges = roster, roster.badges
+        self._open = {stream: one for stream, one in self._open.items() if one.wearer not in reset}
+        cards = (model.card for model in models if isinstance(model, Model))
+        if speaking := next((card for card in cards if card.task == "speaking"), None):
+            self._inferred = self._inferred or _InferredVoice(speaking, FIRST_INFERRED_STREAM)
+            self._inferred.follow(speaking, reset, [one.opened() for one in self._open.values()])
+        else:
+            self._inferred = None
 
     def batch(self, entries: Sequence[Entry]) -> Batch:
         reports = [report for entry in entries for report in entry.tick.entries]
@@ -77,6 +92,7 @@ class Journal:
                 for one in reports
                 if isinstance(one, Battery)
             ],
+            tuple(entry.tick.skip for entry in entries if entry.tick.skip),
         )
         arrivals = self._permitted([one for one in reports if isinstance(one, Opened | Stamped)])
         if self._inferred:
@@ -118,6 +134,15 @@ class _InferredVoice:
         self._read: dict[str, Opened] = {}
         self._unannounced: set[int] = set()
         self._latest: dict[str, Event] = {}
+
+    def follow(self, card: Card, reset: Collection[str], streams: Sequence[Opened]) -> None:
+        self._card = card
+        for wearer in reset:
+            self._read.pop(wearer, None)
+            self._latest.pop(wearer, None)
+        for opened in streams:
+            if opened.wearer not in self._read and opened.stream < self._first_stream:
+                self._open(opened)
 
     def beside(self, arrivals: list[Opened | Stamped], events: Sequence[Event]) -> Iterator[Opened | Stamped]:
         decisions = [*self._latest.values()]

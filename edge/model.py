@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
 from firmware_protocol.errors import InputError
@@ -15,7 +14,9 @@ from firmware_protocol.signals import Floats
 from . import model_file
 from .banners import no_banners
 from .card import Card
+from .card_check import disagreement
 from .front_ends import FRONT_ENDS
+from .litert import Interpreter
 
 LARGEST_BATCH = 2048  # 2,000 badges in a tick; replay goes past it in slices
 
@@ -32,6 +33,9 @@ class Quantiser:
         steps = np.rint(values * (1 / self.scale))
         steps += self.zero_point
         return steps.clip(-128, 127, out=steps).astype(np.int8)
+
+    def undo(self, steps: NDArray[Any]) -> Floats:
+        return (steps.astype(float) - self.zero_point) * self.scale
 
 
 class _Sized(NamedTuple):
@@ -68,7 +72,13 @@ class Model:
                 raise InputError(
                     f"{path}: its front end {spec.front_end!r} is from a newer turncue. Upgrade."
                 )
-        return cls(content, card)
+        try:
+            model = cls(content, card)
+        except (ValueError, RuntimeError) as error:
+            raise InputError(f"{path}: LiteRT cannot run it ({error}). Export it again, or upgrade.") from None
+        if cause := disagreement(card, [tuple(tensor["shape"][1:].tolist()) for tensor in model._inputs]):
+            raise InputError(f"{path}: its card is wrong: {cause}. Make it again with `turncue export`.")
+        return model
 
     def predict(self, tensors: Sequence[Int8s]) -> Floats:
         """(windows,) calibrated probabilities, from one (windows, ...) array for each input."""

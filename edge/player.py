@@ -30,7 +30,6 @@ class Player:
         speed: float | None,
     ) -> None:
         self._models, self._table, self._events, self._speed = models, table, events, speed
-        self._broker = broker
         self._publisher = Publisher(broker, HUB_NAME, hub_status(models), quiet=True) if broker else None
 
     def __enter__(self) -> Self:
@@ -79,7 +78,7 @@ class Player:
         for event in events:
             unix_s = time.time()
             publisher.send(writer.document(event, unix_s, unix_s), time.monotonic() + event.lifetime_s)
-            if publisher.backlog > 100:
+            if len(publisher.outbox) > 100:
                 self._settle()
         self._settle()
 
@@ -91,4 +90,4 @@ class Player:
     def _settle(self) -> None:
         if self._publisher and not self._publisher.settle(_BROKER_PATIENCE_S):
             cause = self._publisher.trouble or "it does not answer"
-            raise InputError(f"Broker {self._broker}: {cause}. Start it, or correct --broker.")
+            raise InputError(f"Broker {self._publisher.broker.url}: {cause}. Start it, or correct --broker.")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from firmware_protocol.errors import InputError
+from firmware_protocol.frames import MAX_STREAMS
 from recordings.arrivals import Opened
 from recordings.segments.segment import SegmentWriter, locked
 
@@ -18,6 +19,7 @@ from .events import Event
 from .ingest import Tick
 from .journal import Entry, Journal
 from .loading import AnyModel
+from .roster import Roster
 
 log = logging.getLogger(__name__)
 
@@ -98,12 +100,22 @@ class Recorder:
         self._queue.append(Entry(tick, events, self._dropped_lately))
         self._dropped_lately = 0
 
+    def follow(self, roster: Roster, models: Sequence[AnyModel], now_s: float) -> None:
+        """The hub has been reloaded. This is never dropped, however full the queue."""
+        if not self._trouble:
+            in_use = dict(roster.in_use())
+            unstored = self._unstored_openings.items()
+            self._unstored_openings = {n: one for n, one in unstored if n // MAX_STREAMS in in_use}
+            self._queue.append(Entry(Tick([], [], now_s), [], reloaded=(roster, models)))
+
     def write(self) -> None:
         """Puts all that is queued on the disk. The thread does this once a second."""
         entries = [self._queue.popleft() for _ in range(len(self._queue))]
         for together in _batches(entries):
             now_s = together[0].tick.now_s
-            if now_s >= self._segment_ends_s or self._segment.size_bytes >= SEGMENT_BYTES:
+            if reloaded := together[0].reloaded:  # within a segment, who wears what never changes
+                self._journal.follow(*reloaded)
+            if reloaded or now_s >= self._segment_ends_s or self._segment.size_bytes >= SEGMENT_BYTES:
                 self._segment.finish()
                 self._begin_segment(now_s)
             self._segment.write(self._journal.batch(together))
@@ -148,7 +160,8 @@ class Recorder:
 def _batches(entries: list[Entry]) -> Iterator[list[Entry]]:
     together: list[Entry] = []
     for entry in entries:
-        if together and (entry.dropped_ticks or entry.tick.now_s - together[0].tick.now_s > LONGEST_BATCH_S):
+        parted = entry.dropped_ticks or entry.reloaded
+        if together and (parted or entry.tick.now_s - together[0].tick.now_s > LONGEST_BATCH_S):
             yield together
             together = []
         together.append(entry)

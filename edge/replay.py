@@ -7,15 +7,14 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 
 from firmware_protocol.errors import InputError
-from firmware_protocol.frames import MAX_STREAMS
 from recordings.arrivals import Step, openings, steps_of
 from recordings.recording import Recording
 
-from .config import MAX_BADGES
 from .core import Core
 from .fit import FitCheck
 from .loading import AnyModel
 from .pipeline import OUTCOME_PATIENCE_S, Results, Scores
+from .roster import FIRST_DETECTED_STREAM
 from .utterances.judging import Judged, judge_cut
 from .utterances.model import UtteranceModel
 from .utterances.whole import judge_whole, left_whole
@@ -73,10 +72,15 @@ def _run(
     detected = bool(recording.recorded) and any(stream.signal == DETECTED for stream in recording.streams)
     first_free_stream = None if all_whole or detected else _first_free_stream(recording)
     core = Core(models, groups_of(recording), first_free_stream, scores=scores, left_whole=set(whole))
+    if recording.recorded:
+        core.pipeline.skip(recording.recorded.skips)
+    reloads = deque(recording.recorded.regroupings if recording.recorded else ())
     marked, now_s, unscored = deque(judge_whole(recording, whole, judges)), 0.0, 0
     if all_whole and not any(stream.signal.kind == "voice" for stream in recording.streams):
         arriving = iter([Step([], one.end_s) for one in marked])
     for arrivals, until_s in chain(arriving, [Step([], math.inf)]):
+        while reloads and reloads[0].time_s <= until_s:
+            core.regroup(*reloads.popleft()[1:])
         results, cuts, _ = core.advance(arrivals, until_s)
         now_s = until_s if until_s < math.inf else now_s
         judged: list[Judged] = [one for cut in cuts for one in judge_cut(judges, cut)]
@@ -92,7 +96,7 @@ def _run(
 
 
 def _first_free_stream(recording: Recording) -> int:
-    return 2 * MAX_BADGES * MAX_STREAMS if recording.recorded else len(recording.streams)
+    return FIRST_DETECTED_STREAM if recording.recorded else len(recording.streams)
 
 
 def replay_between(
@@ -106,7 +110,9 @@ def replay_between(
 ) -> Iterator[tuple[float, Results]]:
     """Just what a whole replay gives from `start_s` up to `stop_s`. All before is run too, as history."""
     paced = steps(recording, step_s)
-    whole = _run(recording, models, _hurried(paced, start_s) if step_s and start_s else paced, scores)
+    if step_s and start_s and not (recording.recorded and recording.recorded.regroupings):
+        paced = _hurried(paced, start_s)
+    whole = _run(recording, models, paced, scores)
     if start_s is None and stop_s is None:
         yield from whole
         return

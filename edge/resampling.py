@@ -4,7 +4,7 @@ Output `m` lies at source position `m * source rate / target rate`, and uses no 
 are whole millihertz, so that the grid is exact however long a stream runs.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from firmware_protocol.signals import Floats, Ints
 
 from .history import History
+from .rows import grown
 
 # A shorter gap is filled with the last value. A longer one ends the run, and no window spans it.
 LONGEST_FILLED_GAP_S = 0.25
@@ -76,6 +77,10 @@ class GapFiller:
         self._first = np.zeros(rows, np.int64)
         self._longest_step = np.ones(rows, np.int64)
 
+    def grow(self, rows: int) -> None:
+        self._last_index, self._last_values = grown(self._last_index, rows), grown(self._last_values, rows)
+        self._first, self._longest_step = grown(self._first, rows), grown(self._longest_step, rows, 1)
+
     def restart(self, row: int, rate_hz: float) -> None:
         self._last_index[row] = np.iinfo(np.int64).max // 2
         self._longest_step[row] = 1 + int(LONGEST_FILLED_GAP_S * rate_hz)
@@ -121,7 +126,7 @@ def _kernel() -> Floats:
     return np.fft.irfft(np.exp(np.fft.rfft(cepstrum)))[:points]
 
 
-@cache
+@lru_cache(maxsize=4)  # a badge may name any rate, and a high one makes these large
 def _weights(source_mhz: int, target_mhz: int) -> Floats:
     """(phases, 1, taps), oldest tap first."""
     samples_a_period = max(source_mhz / target_mhz, 1)
@@ -142,6 +147,10 @@ class Resampler:
         self._weights = None if state or source_mhz == target_mhz else _weights(*self._rates)
         if self._weights is not None:
             self._history = History(rows, self._weights.shape[-1], (channels,), np.float32)
+
+    def grow(self, rows: int) -> None:
+        if self._weights is not None:
+            self._history.grow(rows)
 
     def push(self, runs: Runs) -> Runs:
         source_mhz, target_mhz = self._rates

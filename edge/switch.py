@@ -7,6 +7,7 @@ import numpy as np
 from firmware_protocol.signals import Bools, Floats, Ints
 
 from .card import Card
+from .rows import grown
 
 
 class Switch:
@@ -25,6 +26,12 @@ class Switch:
         return cls(
             rows, card.thresholds.on, card.thresholds.off, hold, hold if card.task == "speaking" else 1
         )
+
+    def grow(self, rows: int) -> None:
+        self._state, self._held_for = grown(self._state, rows), grown(self._held_for, rows)
+
+    def go_on_from(self, other: "Switch") -> None:
+        self._state, self._held_for = other._state, other._held_for
 
     def push(self, row: Ints, probability: Floats, fresh: Bools) -> tuple[Bools, list[int]]:
         """The state at each hop (sorted by row), and the hops at which it was newly set."""

@@ -25,6 +25,10 @@ class Batch(NamedTuple):
     present: Bools
     tensors: list[NDArray[Any]]
 
+    def take(self, which: Ints) -> "Batch":
+        tensors = [tensor[which] for tensor in self.tensors]
+        return Batch(self.hops.take(which), self.fresh[which], self.present[which], tensors)
+
 
 class Windows:
     """With several inputs, a wearer's hops are those of the first input that is flowing.
@@ -42,6 +46,20 @@ class Windows:
     def open(self, opened: Opened, row: int) -> None:
         for feed in self._feeds:
             feed.open(opened, row, usable=may_use(self._card, opened))
+
+    def close(self, row: int) -> None:
+        for feed in self._feeds:
+            feed.close(row)
+
+    def regroup(self, group_of_row: Ints) -> None:
+        for feed in self._feeds:
+            feed.regroup(group_of_row)
+
+    def recode(self, decoders: Sequence[Encode], encoders: Sequence[Encode]) -> None:
+        """For a model that reads the same, on other scales."""
+        self._encode_presence = encoders[-1]
+        for feed, decode, encode in zip(self._feeds, decoders, encoders, strict=False):
+            feed.recode(decode, encode)
 
     def reads(self, row: int) -> bool:
         return any(row in feed.sources for feed in self._feeds)

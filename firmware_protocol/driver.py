@@ -117,13 +117,18 @@ class Driver:
     gatt: ClassVar[Gatt | None] = None
     # Which of the optional settings mean something to it.
     takes: ClassVar[tuple[str, ...]] = ("id", "rate_hz", "unit", "columns")
+    # Whether `attach` may come again for an open link, with other badges, and leave the rest undisturbed.
+    shares_links: ClassVar[bool] = False
 
     def attach(self, link: int, badges: Sequence[BadgeSettings]) -> list[Described]:
-        """Take on a link, before any is opened, and say what is already known of its badges' streams.
+        """Take on a link, and say what is already known of its badges' streams.
 
         Raises InputError if the settings do not suit this driver.
         """
         raise NotImplementedError
+
+    def detach(self, link: int) -> None:
+        """The link has gone for good."""
 
     def opened(self, link: int, now_s: float) -> list[Report]:
         """The link has opened, or opened again, and anything half read from it is void."""

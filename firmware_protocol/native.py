@@ -19,6 +19,7 @@ from .driver import (
     Described,
     Discarded,
     Driver,
+    Fault,
     Packets,
     ProbeAnswered,
     Report,
@@ -29,6 +30,9 @@ from .frames import CRC_BYTES, EVERY_BADGE, HEADER, MAX_STREAMS, TICKS_PER_S, WR
 from .signals import Ints, Signal, standard_unit
 
 HELLO_EVERY_S = 0.5  # while a badge sends samples that it has not described
+# Two boots that send at once are two badges. Neither is believed until one has been silent for this long.
+CONTEST_S = 2.0
+_MOST_DESCRIPTIONS_A_SECOND = 10  # each one costs the whole hub a pass through its pipeline
 
 # A samples frame opens with bytes that are the same throughout one stream and one boot.
 _ADDRESS_BYTES = HEADER.size + 1
@@ -63,14 +67,22 @@ class _Link:
     unfinished: bytes = b""
     routes: dict[bytes, tuple[int, _Batch]] = field(default_factory=dict)
     greeted_s: float = -np.inf
+    # By badge: the sender whom its latest description replaced, and when each of two rivals was last heard.
+    replaced: dict[int, bytes] = field(default_factory=dict)
+    contests: dict[int, dict[bytes, float]] = field(default_factory=dict)
+    # By badge: a second, and how many new descriptions it has sent in it.
+    described: dict[int, tuple[int, int]] = field(default_factory=dict)
 
 
 class _Unwrapper:
     """Makes 32-bit counts keep rising, by taking each as the value nearest to the last one in its row."""
 
-    def __init__(self, rows: int = 0) -> None:
-        self._last = np.zeros(rows, np.int64)
-        self._started = np.zeros(rows, bool)
+    def __init__(self) -> None:
+        self._last, self._started = np.zeros(0, np.int64), np.zeros(0, bool)
+
+    def extend(self, rows: int) -> None:
+        self._last = np.append(self._last, np.zeros(rows, np.int64))
+        self._started = np.append(self._started, np.zeros(rows, bool))
 
     def restart(self, rows: int | slice) -> None:
         self._started[rows] = False
@@ -89,23 +101,29 @@ class _Unwrapper:
 
 
 class NativeDriver(Driver):
+    shares_links = True
+
     def __init__(self) -> None:
         self._links: dict[int, _Link] = {}
         self._link_of_badge: dict[int, int] = {}
         self._descriptions: dict[int, bytes] = {}
         self._batches: dict[_Layout, _Batch] = {}
         self._scale = np.empty(0)
-        self._counters = self._ticks = _Unwrapper()
+        self._counters, self._ticks = _Unwrapper(), _Unwrapper()
 
     def attach(self, link: int, badges: Sequence[BadgeSettings]) -> list[Described]:
         listed = {settings.id: settings.badge for settings in badges}
         if len(listed) < len(badges) or (None in listed and len(badges) > 1):
             raise InputError("several badges share it, so give each one an id of its own")
-        self._links[link] = _Link(listed)
+        state = self._links.setdefault(link, _Link(listed))
+        for badge in set(state.listed.values()) - set(listed.values()):
+            self._forget(state, badge)
+        state.listed, state.badges = listed, dict(listed)
         self._link_of_badge |= dict.fromkeys(listed.values(), link)
-        rows = max(self._link_of_badge) + 1
-        self._scale = np.zeros(rows * MAX_STREAMS)
-        self._counters, self._ticks = _Unwrapper(rows * MAX_STREAMS), _Unwrapper(rows)
+        added = max(max(listed.values()) + 1 - len(self._scale) // MAX_STREAMS, 0)
+        self._scale = np.append(self._scale, np.zeros(added * MAX_STREAMS))
+        self._counters.extend(added * MAX_STREAMS)
+        self._ticks.extend(added)
         return []
 
     def opened(self, link: int, now_s: float) -> list[Report]:
@@ -159,8 +177,11 @@ class NativeDriver(Driver):
         if badge_id not in badges:
             raise BadFrameError("unlisted badge id")
         badge, body = badges[badge_id], frames.body_of(frame)
+        if self._is_contested(link, badge, frame, read_s):
+            cause = f"two badges have the id {badge_id}, so neither is believed. Give one of them another"
+            return [Discarded(link, "two badges with one id"), Fault(link, cause)]
         if frame_type == FrameType.DESCRIPTION:
-            return self._describe(link, badge, frame)
+            return self._describe(link, badge, frame, read_s)
         if frame_type == FrameType.BATTERY:
             return [Battery(badge, min(struct.unpack_from("B", body)[0], 100))]
         if frame_type == FrameType.SAMPLES:
@@ -168,34 +189,60 @@ class NativeDriver(Driver):
         described = self._descriptions.get(badge, b"")[_SENDER] == frame[_SENDER]
         return [self._answer(badge, body, read_s)] if described else self._greet(link, read_s)
 
+    def _is_contested(self, number: int, badge: int, frame: bytes, read_s: float) -> bool:
+        link, sender = self._links[number], frame[_SENDER]
+        if frame[1] == FrameType.SAMPLES and link.replaced.get(badge) == sender:
+            del link.replaced[badge]
+            link.contests[badge] = {self._descriptions.get(badge, frame)[_SENDER]: read_s}
+            self._forget(link, badge)
+        if badge not in link.contests:
+            return False
+        lately = {rival: at_s for rival, at_s in link.contests[badge].items() if read_s - at_s < CONTEST_S}
+        lately.pop(sender, None)
+        link.contests[badge] = dict([*lately.items()][-1:]) | {sender: read_s}
+        if not lately:
+            del link.contests[badge]
+        return bool(lately)
+
+    def _forget(self, link: _Link, badge: int) -> None:
+        """Its samples are of no use until it is described again."""
+        self._descriptions.pop(badge, None)
+        for address in [key for key, (stream, _) in link.routes.items() if stream // MAX_STREAMS == badge]:
+            del link.routes[address]
+
     def _answer(self, badge: int, body: bytes, read_s: float) -> ProbeAnswered:
         token, ticks = frames.PROBE_REPLY.unpack_from(body)
         round_trip_s = (int(read_s * TICKS_PER_S) - token) % WRAP / TICKS_PER_S
         badge_time_s = self._ticks.one(badge, ticks) / TICKS_PER_S
         return ProbeAnswered(badge, read_s - round_trip_s, badge_time_s, read_s)
 
-    def _describe(self, link: int, badge: int, frame: bytes) -> list[Report]:
+    def _describe(self, number: int, badge: int, frame: bytes, read_s: float) -> list[Report]:
         if self._descriptions.get(badge) == frame:
             return []
         description = frames.unpack_description(frames.body_of(frame))
+        link = self._links[number]
+        if (former := self._descriptions.get(badge, frame)[_SENDER]) != frame[_SENDER]:
+            link.replaced[badge] = former
+        self._forget(link, badge)
+        second, count = link.described.get(badge, (0, 0))
+        link.described[badge] = int(read_s), (count := count + 1 if second == int(read_s) else 1)
+        if count > _MOST_DESCRIPTIONS_A_SECOND:
+            raise BadFrameError("too many descriptions")
         earlier_packets = self._convert_batches()
         self._descriptions[badge] = frame
-        routes = self._links[link].routes
-        for address in [address for address, (stream, _) in routes.items() if stream // MAX_STREAMS == badge]:
-            del routes[address]
         self._counters.restart(slice(badge * MAX_STREAMS, (badge + 1) * MAX_STREAMS))
         self._ticks.restart(badge)
         signals = []
-        for number, (signal, encoding, scale) in enumerate(description.streams):
-            stream, channels = badge * MAX_STREAMS + number, len(signal.channels)
+        for place, (signal, encoding, scale) in enumerate(description.streams):
+            stream, channels = badge * MAX_STREAMS + place, len(signal.channels)
             unit, factor = standard_unit(signal.kind, signal.unit)
             self._scale[stream] = scale * factor
             signals.append(Signal(signal.kind, signal.channels, unit, signal.rate_hz))
             batch = self._batches.setdefault(
                 _Layout(encoding, channels), _Batch(encoding.itemsize * channels)
             )
-            address = bytes([frames.VERSION, FrameType.SAMPLES, *frame[_SENDER], number])
-            routes[address] = (stream, batch)
+            address = bytes([frames.VERSION, FrameType.SAMPLES, *frame[_SENDER], place])
+            link.routes[address] = (stream, batch)
         return [*earlier_packets, Described(badge, tuple(signals), description.simulated)]
 
     def _convert_batches(self) -> list[Report]:

@@ -19,9 +19,11 @@ _FULL_SCALE = np.float32(32768)
 class PcmDriver(Driver):
     transport = "microphone"
     takes = ("rate_hz",)
+    shares_links = True
 
     def __init__(self) -> None:
         self._badges: dict[int, Sequence[BadgeSettings]] = {}
+        self._told: dict[int, set[int]] = {}  # the badges that have been described since it opened
         self._samples: dict[int, int] = {}  # for each link that has been heard since it opened
 
     def attach(self, link: int, badges: Sequence[BadgeSettings]) -> list[Described]:
@@ -34,6 +36,7 @@ class PcmDriver(Driver):
 
     def opened(self, link: int, now_s: float) -> list[Report]:
         self._samples.pop(link, None)
+        self._told.pop(link, None)
         return []
 
     def decode(self, chunks: Sequence[Chunk]) -> list[Report]:
@@ -43,8 +46,9 @@ class PcmDriver(Driver):
         reports: list[Report] = []
         for link, blocks in by_link.items():
             rate_hz, channels = HEADER.unpack_from(blocks[0])
-            if link not in self._samples:
-                reports += self._described(link, rate_hz)
+            if (told := self._told.get(link, set())) != (now := {one.badge for one in self._badges[link]}):
+                reports += (one for one in self._described(link, rate_hz) if one.badge not in told)
+                self._told[link] = now
             counts = np.frombuffer(b"".join(block[HEADER.size :] for block in blocks), np.int16)
             worn = counts.reshape(-1, channels).T[[(badge.channel or 1) - 1 for badge in self._badges[link]]]
             first, length = self._samples.get(link, 0), worn.shape[1]

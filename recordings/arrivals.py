@@ -53,6 +53,22 @@ class Stamped(NamedTuple):
         return Samples(packets.stream[packet], index, time_s, arrival_s[packet], packets.values)
 
 
+class Skip(NamedTuple):
+    """An overloaded hub's tick: it scored only the newest hops, and nothing of the streams in a range."""
+
+    arrival_s: float
+    first_resting: int
+    end_resting: int
+
+
+class Regrouping(NamedTuple):
+    """A hub was reloaded at this time, and closed every stream of those who are `reset`."""
+
+    time_s: float
+    groups: dict[str, str]
+    reset: set[str]
+
+
 class Step(NamedTuple):
     """All that arrived up to `now_s`. How arrivals are cut into steps changes no score."""
 

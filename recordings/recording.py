@@ -10,7 +10,7 @@ from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats, Ints, Signal
 
 if TYPE_CHECKING:
-    from .arrivals import Step
+    from .arrivals import Regrouping, Skip, Step
 
 
 class Block(NamedTuple):
@@ -94,6 +94,9 @@ class Recorded(NamedTuple):
     events: Callable[[], Iterator[dict[str, Any]]]
     losses: list[Loss]
     models: list[dict[str, str]]
+    skips: list["Skip"]
+    # Empty if the hub was never reloaded. Otherwise the first is how it began.
+    regroupings: list["Regrouping"]
 
 
 @dataclass

@@ -21,6 +21,7 @@ from recordings.recording import Recording, Stream
 
 from . import cast, hub_config
 from .conversation import generate, random_source
+from .faults import Fault, Unplug, deal
 from .firmware import Cursor, Firmware
 from .firmwares import FIRMWARES
 from .hub_config import Table
@@ -51,6 +52,7 @@ class _Take:
 class _Link:
     port: "Port | Radio"
     badges: list[Firmware] = field(default_factory=list)
+    hearers: list[Firmware | Fault] = field(default_factory=list)
 
 
 @dataclass
@@ -60,6 +62,7 @@ class _Player:
     settings: Table | None = None
     takes: deque[_Take] = field(default_factory=deque)
     played: bool = False
+    fault: Fault | None = None
 
 
 class VirtualBadges:
@@ -80,6 +83,8 @@ class VirtualBadges:
         ble: bool = False,
         mtu: int = 247,
         spread: bool = False,
+        faults: Sequence[str] = (),
+        faults_until_s: float = math.inf,
     ) -> None:
         _check_options(driver, ble, per_port, speed, drift_ppm)
         self._per_port, self._speed = per_port, speed
@@ -89,22 +94,31 @@ class VirtualBadges:
         self.groups = cast.groups_of(recordings)
         self.wearers = list(self.groups)
         self._players = []
+        dealt = deal(faults, len(self.wearers), driver, ble=ble or DRIVERS[driver].transport == "ble")
         in_step = self.wearers if spread else list(self.groups.values())
         places = {name: place for place, name in enumerate(dict.fromkeys(in_step))}
         for number, name in enumerate(in_step):
             rng = random_source(seed, number)
-            firmware = FIRMWARES[driver](number + 1, drift_ppm * rng.uniform(-1, 1), rng, int16)
+            own_ppm = drift_ppm * rng.uniform(-1, 1) + dealt.get(number, Fault).drift_ppm
+            firmware = FIRMWARES[driver](number + 1, own_ppm, rng, int16)
             self._players.append(_Player(firmware, places[name] * PHASES // len(places) / PHASES))
         self.drifts_ppm = {w: p.firmware.drift_ppm for w, p in zip(self.wearers, self._players, strict=True)}
         self._opening = [take for take in self._plan(recordings) if self._is_next(take)]
         for take in self._opening:
             take.cue()
-        self.ports = _make_ports(math.ceil(len(self._players) / per_port), driver, ble, mtu)
+        pluggable = {number // per_port for number, fault in dealt.items() if fault is Unplug}
+        self.ports = _make_ports(math.ceil(len(self._players) / per_port), driver, ble, mtu, pluggable)
         self._links = [_Link(port) for port in self.ports.all]
         self._link_of = {link.port: link for link in self._links}
         for number, player in enumerate(self._players):
             player.firmware.boot(player.takes[0].streams[number])
-            self._links[number // per_port].badges.append(player.firmware)
+            link = self._links[number // per_port]
+            link.badges.append(player.firmware)
+            if number in dealt:
+                rng = random_source(seed, len(self._players) + number)
+                player.fault = dealt[number](player.firmware, link.port, rng, faults_until_s)
+            link.hearers.append(player.fault or player.firmware)
+        self.faults = {w: p.fault for w, p in zip(self.wearers, self._players, strict=True) if p.fault}
         self._epoch_s = time.monotonic()
         self._bursts: list[tuple[float, int]] = []  # a heap of times and badges
         self._pausing: deque[tuple[float, _Take]] = deque()
@@ -212,7 +226,7 @@ class VirtualBadges:
 
     def _serve(self, timeout_s: float) -> None:
         for port, data in self.ports.wait(timeout_s):
-            for badge in self._link_of[port].badges:
+            for badge in self._link_of[port].hearers:
                 port.send(badge.hear(data, self._now_s()))
 
     def _start(self, take: _Take, now_s: float) -> None:
@@ -232,7 +246,9 @@ class VirtualBadges:
 
     def _burst(self, number: int, now_s: float) -> None:
         player, port = self._players[number], self._links[number // self._per_port].port
-        if not port.busy:
+        if not port.busy and player.fault:
+            port.send(player.fault.burst(now_s, player.takes[0].streams[number]))
+        elif not port.busy:
             port.send(player.firmware.burst(now_s))
         # The next boot's description must not be lost behind a backlog.
         if port.busy or player.firmware.next_s < math.inf:
@@ -257,9 +273,9 @@ class VirtualBadges:
             self.finished.set()
 
 
-def _make_ports(count: int, driver: str, ble: bool, mtu: int) -> "Ports | Radios":
+def _make_ports(count: int, driver: str, ble: bool, mtu: int, pluggable: Collection[int]) -> "Ports | Radios":
     if not ble and DRIVERS[driver].transport != "ble":
-        return Ports(count)
+        return Ports(count, pluggable)
     from .radios import Radios
 
     return Radios(count, FIRMWARES[driver].profile, mtu)

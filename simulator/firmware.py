@@ -41,6 +41,10 @@ class Cursor:
         self._blocks = stream.blocks()
         self._load()
 
+    @property
+    def next_index(self) -> int:
+        return self._block.index.item(self._at) if self.next_s < math.inf else 0
+
     def take(self, until_s: float) -> Iterator[Run]:
         while self.next_s <= until_s:
             index, time_s, values = self._block
@@ -90,6 +94,10 @@ class Firmware:
     def boot(self, streams: Sequence[Stream]) -> bytes:
         """Start afresh, and give the bytes that say so."""
         return b""
+
+    def reboot(self, streams: Sequence[Stream]) -> bytes:
+        """In the middle of a recording."""
+        return self.boot(streams)
 
     def hear(self, data: bytes, now_s: float) -> bytes:
         """The reply to what the hub wrote."""
@@ -145,7 +153,13 @@ class NativeFirmware(Firmware):
         # Half of the clocks begin just short of wrapping, so that even a brief run meets a wrap.
         self._origin_ticks = -int(self._rng.integers(self._rng.choice([WRAP, 30 * TICKS_PER_S])))
         self._charge, self._battery_due_s = self._rng.uniform(0.6, 1), 0.0
+        self._counts_from = [0] * len(streams)
         return self._badge.describe()
+
+    def reboot(self, streams: Sequence[Stream]) -> bytes:
+        description = self.boot(streams)
+        self._counts_from = [cursor.next_index for cursor in self._cursors]
+        return description
 
     def hear(self, data: bytes, now_s: float) -> bytes:
         assert self._badge
@@ -185,6 +199,7 @@ class NativeFirmware(Firmware):
     def _encode(self, number: int, run: Run) -> bytes:
         assert self._badge
         counter, last_s, values = run
+        counter -= self._counts_from[number]
         return self._badge.samples(number, counter, self._ticks(self._zero_s + last_s), values)
 
 

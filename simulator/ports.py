@@ -3,10 +3,12 @@
 import os
 import resource
 import select
+import tempfile
 import time
 import tty
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from firmware_protocol.errors import InputError
 
@@ -19,21 +21,47 @@ MAX_BACKLOG_BYTES = 1 << 16
 LOOK_EVERY_S = 0.02
 
 
+def _terminal() -> tuple[int, str]:
+    fd, far_end = os.openpty()
+    tty.setraw(far_end)
+    path = os.ttyname(far_end)
+    os.close(far_end)
+    os.set_blocking(fd, False)
+    return fd, path
+
+
 class Port:
-    def __init__(self, epoll: select.epoll) -> None:
-        self._epoll = epoll
-        self.fd, far_end = os.openpty()
-        tty.setraw(far_end)
-        self.path = os.ttyname(far_end)
-        os.close(far_end)
-        os.set_blocking(self.fd, False)
+    def __init__(self, epoll: select.epoll, name: Path | None = None) -> None:
+        """Only a port with a `name` can be unplugged. That is a link, like those in /dev/serial/by-id."""
+        self._epoll, self._name = epoll, name
+        self.fd, self.path = _terminal()
         self.opened_s: float | None = None
         self._backlog = bytearray()
         self._moved_s = 0.0
+        self.unplugged = False
+        if name:
+            name.symlink_to(self.path)
+
+    def unplug(self) -> None:
+        """The next `Ports.wait` gives it a new terminal, which has no name until `plug_in`."""
+        assert self._name
+        self._name.unlink(missing_ok=True)
+        self.unplugged = True
+
+    def plug_in(self) -> None:
+        assert self._name
+        self._name.unlink(missing_ok=True)
+        self._name.symlink_to(self.path)
+
+    def renew(self) -> None:
+        fd, self.path = _terminal()
+        os.dup2(fd, self.fd, inheritable=False)
+        os.close(fd)
+        self.unplugged = False
 
     @property
     def settings(self) -> Table:
-        return {"serial": self.path}
+        return {"serial": str(self._name or self.path)}
 
     @property
     def busy(self) -> bool:
@@ -87,7 +115,8 @@ class Port:
 
 
 class Ports:
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, pluggable: Collection[int] = ()) -> None:
+        self._names = tempfile.TemporaryDirectory(prefix="turncue-ports-") if pluggable else None
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self._epoll, self._unopened = select.epoll(), select.poll()
@@ -95,7 +124,8 @@ class Ports:
         self.all: list[Port] = []
         try:
             while len(self.all) < count:
-                self.all.append(Port(self._epoll))
+                named = len(self.all) in pluggable and self._names
+                self.all.append(Port(self._epoll, Path(named.name, str(len(self.all))) if named else None))
         except OSError as error:
             made = len(self.all)
             self.close()
@@ -103,6 +133,7 @@ class Ports:
                 f"Could make only {made} of {count} virtual ports: {error.strerror}. "
                 "Use fewer badges, or put several on each port."
             ) from None
+        self._pluggable = [self.all[number] for number in pluggable]
         self._by_fd = {port.fd: port for port in self.all}
         self._closed = set(self._by_fd)
         for fd in self._closed:
@@ -112,9 +143,15 @@ class Ports:
         while self.all:
             os.close(self.all.pop().fd)
         self._epoll.close()
+        if self._names:
+            self._names.cleanup()
 
     def wait(self, timeout_s: float) -> Iterator[tuple[Port, bytes]]:
         """What hubs have written, as soon as there is any, and after LOOK_EVERY_S at the latest."""
+        for port in self._pluggable:
+            if port.unplugged:
+                self._hang_up(port)
+                port.renew()
         now_s = time.monotonic()
         if self._closed and now_s - self._looked_s >= LOOK_EVERY_S:
             self._looked_s = now_s
@@ -128,12 +165,16 @@ class Ports:
             if events & select.EPOLLHUP:
                 if farewell := port.read():
                     yield port, farewell
-                port.hang_up()
-                self._epoll.unregister(fd)
-                self._unopened.register(fd, 0)
-                self._closed.add(fd)
+                self._hang_up(port)
                 continue
             if events & select.EPOLLOUT:
                 port.flush()
             if events & select.EPOLLIN:
                 yield port, port.read()
+
+    def _hang_up(self, port: Port) -> None:
+        if port.fd not in self._closed:
+            port.hang_up()
+            self._epoll.unregister(port.fd)
+            self._unopened.register(port.fd, 0)
+            self._closed.add(port.fd)

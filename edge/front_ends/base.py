@@ -45,6 +45,9 @@ class FrontEnd:
     def __init__(self, spec: Input, hop_s: float, group_of_row: Ints) -> None:
         self.span = max(round(spec.span_s * spec.rate_hz), 1)
 
+    def regroup(self, group_of_row: Ints) -> None:
+        """For one that keeps state: rows may have been added at the end, or moved to other groups."""
+
     def frames_at(self, gather: Gather, hops: Hops, wanted: Ints | slice) -> Floats:
         """The frames of the wanted hops. A front end that keeps state sees all of them here."""
         return self.frames(gather(self.span, wanted), hops if wanted is EVERY else hops.take(wanted))

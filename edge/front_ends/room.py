@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from firmware_protocol.signals import Floats, Ints
 
+from ..rows import grown
 from .base import Hops
 
 _LATEST_HOPS = 50  # a wearer who trails the others by more sees a room with its oldest part missing
@@ -41,15 +42,21 @@ class _Changes:
 
 class Room:
     def __init__(self, group_of_row: Ints, hop_s: float, channels: int, length: int) -> None:
-        self._group_of_row, self._hop_s, self._length = group_of_row, hop_s, length
-        by_group = group_of_row.argsort(kind="stable")
-        self._seat_of_row = by_group.argsort()
-        groups = int(group_of_row.max()) + 1
+        self._hop_s, self._length, self._first_slot = hop_s, length, 0
+        self._seat_of_row, self._origin_s = np.zeros(0, np.int64), np.zeros(0)
+        self._own = np.zeros((0, channels, 0), np.int16)
+        self.regroup(group_of_row)
+
+    def regroup(self, group_of_row: Ints) -> None:
+        """Wearers take their own past with them."""
+        by_group, groups = group_of_row.argsort(kind="stable"), int(group_of_row.max()) + 1
+        self._own = grown(self._own[self._seat_of_row], len(group_of_row))[by_group]
+        self._group_of_row, self._seat_of_row = group_of_row, by_group.argsort()
         self._first_seats = group_of_row[by_group].searchsorted(np.arange(groups))
-        self._origin_s = np.full(groups, np.nan)
-        self._first_slot = 0
-        self._own = np.zeros((len(group_of_row), channels, 0), np.int16)
-        self._all = np.zeros((groups, channels, 0), np.int16)
+        self._origin_s = grown(self._origin_s[:groups], groups, np.nan)
+        self._all = np.add.reduceat(self._own, self._first_seats, dtype=np.int16)
+        if self._own.shape[2]:
+            self._view_runs()
 
     def others(self, hops: Hops, contributions: NDArray[Any], wanted: Ints | slice) -> tuple[Sums, Sums]:
         """Add (hops, channels) contributions, and give their sums over everyone else in the group:
@@ -106,10 +113,13 @@ class Room:
             first = max(first, self._first_slot) if held else first
             dropped, size = first - self._first_slot if held else 0, newest + _SPARE_HOPS - first
             self._own, self._all = (_slid(sums, dropped, size) for sums in (self._own, self._all))
-            self._own_runs = sliding_window_view(self._own, self._length, axis=2)
-            self._all_runs = sliding_window_view(self._all, self._length, axis=2)
+            self._view_runs()
             self._first_slot = first
         return np.maximum(slot - self._first_slot, behind)
+
+    def _view_runs(self) -> None:
+        self._own_runs = sliding_window_view(self._own, self._length, axis=2)
+        self._all_runs = sliding_window_view(self._all, self._length, axis=2)
 
 
 def _slid(sums: Sums, dropped: int, size: int) -> Sums:

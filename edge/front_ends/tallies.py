@@ -16,6 +16,9 @@ class Tallies:
         self._growth = np.exp(np.arange(_WIDEST_STEP_HOPS + 1) / np.array(memories_hops)[:, None])
         self._totals = np.zeros((len(memories_hops), channels, rows))
 
+    def grow(self, rows: int) -> None:
+        self._totals = np.pad(self._totals, ((0, 0), (0, 0), (0, rows - self._totals.shape[2])))
+
     def add(self, hops: Hops, counts: Floats, wanted: Ints | slice) -> Floats:
         """(channels, hops) counts to (memories, channels, wanted) totals."""
         opens = np.append(True, hops.row[1:] != hops.row[:-1]) | (hops.age == 0)

@@ -56,6 +56,10 @@ class Timing(FrontEnd):
         self._room = Room(group_of_row, hop_s, len(_ROOM_FULL_SCALE), _ROOM_BINS.reach)
         self._tallies = Tallies(len(group_of_row), _COUNTS, _MEMORIES_FRAMES)
 
+    def regroup(self, group_of_row: Ints) -> None:
+        self._room.regroup(group_of_row)
+        self._tallies.grow(len(group_of_row))
+
     def frames_at(self, gather: Gather, hops: Hops, wanted: Ints | slice) -> Floats:
         recent = gather(_CONTRIBUTION_FRAMES, EVERY)[:, :, 0]
         recent_blocks = _in_blocks(recent).T.copy()

@@ -8,7 +8,6 @@ import asyncio
 import logging
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -64,10 +63,29 @@ class BleDevices(ThreadedTransport):
         self._retries = {n: _Retry(f"{b.address} (wearer {b.wearer!r})") for n, b in links.items()}
         self._bus_retry = _Retry("Bluetooth")
         self._connections: dict[int, Connection] = {}
+        self._on_adapter: dict[str | None, list[int]] = {}
+        self._seekers: list[asyncio.Task[None]] = []
+        self._removed: set[int] = set()
+        self._serving = asyncio.Event()
         self._restore_bus = bluez.use_bus(next(iter(links.values())).simulator_bus)
         self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
         self._thread = threading.Thread(target=self._run, name="ble", daemon=True)
         self._thread.start()
+
+    def add(self, link: int, badge: BadgeConfig) -> None:
+        async def soon() -> None:
+            await self._serving.wait()
+            self._links[link], self._retries[link] = (
+                badge,
+                _Retry(f"{badge.address} (wearer {badge.wearer!r})"),
+            )
+            self._seek_also(link)
+
+        asyncio.run_coroutine_threadsafe(soon(), self._loop)
+
+    def remove(self, link: int) -> None:
+        self._removed.add(link)
+        self._loop.call_soon_threadsafe(self._finish_if_removed, link)
 
     def write(self, link: int, data: bytes) -> None:
         if connection := self._connections.get(link):
@@ -84,19 +102,29 @@ class BleDevices(ThreadedTransport):
             runner.run(self._serve_all())
 
     async def _serve_all(self) -> None:
-        on_adapter = defaultdict(list)
         # Left to bleak, the default could be an adapter that already has its scanner.
-        default = "hci0" if any(badge.adapter for badge in self._links.values()) else None
-        for link, badge in self._links.items():
-            on_adapter[badge.adapter or default].append(link)
+        self._default_adapter = "hci0" if any(badge.adapter for badge in self._links.values()) else None
         self._scanning = asyncio.Lock()
         async with asyncio.TaskGroup() as self._tasks:
-            seekers = [self._tasks.create_task(self._seek(*adapter)) for adapter in on_adapter.items()]
+            for link in list(self._links):
+                self._seek_also(link)
+            self._serving.set()
             await self._closing.wait()
-            for seeker in seekers:
+            for seeker in self._seekers:
                 seeker.cancel()
             for connection in self._connections.values():
                 connection.finish()
+
+    def _seek_also(self, link: int) -> None:
+        adapter = self._links[link].adapter or self._default_adapter
+        if adapter not in self._on_adapter and not self._closing.is_set():
+            links = self._on_adapter[adapter] = []
+            self._seekers.append(self._tasks.create_task(self._seek(adapter, links)))
+        self._on_adapter.get(adapter, []).append(link)
+
+    def _finish_if_removed(self, link: int) -> None:
+        if link in self._removed and link in self._connections:
+            self._connections[link].finish()
 
     async def _seek(self, adapter: str | None, links: list[int]) -> None:
         retry = _Retry(f"Bluetooth adapter {adapter}" if adapter else "Bluetooth")
@@ -128,10 +156,14 @@ class BleDevices(ThreadedTransport):
     def _due(self, links: list[int]) -> dict[str, int]:
         """The links to look for, by address."""
         now_s = time.monotonic()
+        # A device whose settings were changed is still held under its old number for a moment.
+        held = {self._links[link].address for link in self._connections}
         return {
             self._links[link].address: link
             for link in links
-            if link not in self._connections and self._retries[link].due_s <= now_s
+            if link not in self._removed
+            and self._links[link].address not in held
+            and self._retries[link].due_s <= now_s
         }
 
     async def _scan(self, adapter: str | None, links: list[int]) -> dict[int, BLEDevice]:
@@ -171,6 +203,7 @@ class BleDevices(ThreadedTransport):
             return
         self._connections[link] = connection
         self._tasks.create_task(self._serve(link, connection))
+        self._finish_if_removed(link)
 
     async def _serve(self, link: int, connection: Connection) -> None:
         sound = self._loop.call_later(SOUND_AFTER_S, self._retries[link].worked)

@@ -44,9 +44,18 @@ class Microphones(ThreadedTransport):
         self._failing: set[int] = set()
         self._closing = threading.Event()
         self._library_lock = threading.Lock()  # PortAudio's list of streams is not safe from threads
-        self._threads = [threading.Thread(target=self._tend, args=[link], daemon=True) for link in links]
-        for thread in self._threads:
-            thread.start()
+        self._removed: set[int] = set()
+        self._threads: list[threading.Thread] = []
+        for link, badge in links.items():
+            self.add(link, badge)
+
+    def add(self, link: int, badge: BadgeConfig) -> None:
+        self._links[link] = badge
+        self._threads.append(threading.Thread(target=self._tend, args=[link], daemon=True))
+        self._threads[-1].start()
+
+    def remove(self, link: int) -> None:
+        self._removed.add(link)
 
     def close(self) -> None:
         self._closing.set()
@@ -57,7 +66,7 @@ class Microphones(ThreadedTransport):
 
     def _tend(self, link: int) -> None:
         """Opening or stopping a device can block, so each has a thread of its own."""
-        while not self._closing.is_set():
+        while not self._closing.is_set() and link not in self._removed:
             with self._library_lock:
                 if link in self._failing and not self._streams:
                     self._look_again()
@@ -72,7 +81,7 @@ class Microphones(ThreadedTransport):
     def _watch(self, link: int, stream: Any) -> None:
         """Until the stream stops, or the hub does."""
         opened_s = self._heard_s[link]
-        while not self._closing.wait(RETRY_EVERY_S / 2):
+        while not self._closing.wait(RETRY_EVERY_S / 2) and link not in self._removed:
             if not stream.active or time.monotonic() - self._heard_s[link] > STALLED_AFTER_S:
                 self._complain(link, "the microphone has stopped. Is it unplugged?")
                 return

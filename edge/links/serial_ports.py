@@ -37,6 +37,15 @@ class SerialPorts(Transport):
         self._next_try_s = -float("inf")
         self.worth_waiting_for = False
 
+    def add(self, link: int, badge: BadgeConfig) -> None:
+        allow_descriptors(1)
+        self._links[link], self._next_try_s = badge, -float("inf")
+
+    def remove(self, link: int) -> None:
+        if link in self._descriptors:
+            self._drop(link)
+        del self._links[link]
+
     def reopen(self) -> list[int]:
         if len(self._descriptors) == len(self._links) or self._clock() < self._next_try_s:
             return []

@@ -19,7 +19,14 @@ class Transport:
     overflows = 0
 
     def __init__(self, links: Mapping[int, BadgeConfig], clock: Callable[[], float]) -> None:
-        self._links, self._clock = links, clock
+        self._links, self._clock = dict(links), clock
+
+    def add(self, link: int, badge: BadgeConfig) -> None:
+        raise NotImplementedError
+
+    def remove(self, link: int) -> None:
+        """Sends what has been written, and lets go of it. Its number is never used again."""
+        raise NotImplementedError
 
     def reopen(self) -> list[int]:
         """The links that have just opened. `read` gives nothing from an opening before this has named it."""
@@ -41,16 +48,41 @@ class Links:
     """A link is numbered by its place in `links`."""
 
     def __init__(self, links: Sequence[BadgeConfig], clock: Callable[[], float]) -> None:
+        self._clock, self._closing = clock, ExitStack()
+        self._by_kind: dict[str, Transport] = {}
         self._transports: list[Transport] = []
         self._transport_of: dict[int, Transport] = {}
+        self._any_removed = False
+        with ExitStack() as stack:
+            stack.callback(self.close)
+            self.begin_kinds(dict(enumerate(links)))
+            stack.pop_all()
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def begin_kinds(self, links: Mapping[int, BadgeConfig]) -> None:
+        """Starts those links whose kind is not yet in use. If that raises InputError, none has started."""
+        begun = {}
         with ExitStack() as stack:
             for key, (module, name) in TRANSPORTS.items():
-                if own := {link: badge for link, badge in enumerate(links) if badge.transport == key}:
-                    transport = getattr(import_module(f".{module}", __package__), name)(own, clock)
-                    stack.callback(transport.close)
-                    self._transports.append(transport)
-                    self._transport_of |= dict.fromkeys(own, transport)
-            self.close = stack.pop_all().close
+                own = {link: badge for link, badge in links.items() if badge.transport == key}
+                if own and key not in self._by_kind:
+                    begun[key] = getattr(import_module(f".{module}", __package__), name)(own, self._clock)
+                    stack.callback(begun[key].close)
+            self._closing.push(stack.pop_all())
+        self._by_kind |= begun
+        self._transports = [self._by_kind[key] for key in TRANSPORTS if key in self._by_kind]
+        self._transport_of |= {n: begun[one.transport] for n, one in links.items() if one.transport in begun}
+
+    def follow(self, links: Mapping[int, BadgeConfig]) -> None:
+        """Just these are to be open, and `begin_kinds` has seen them."""
+        for link in self._transport_of.keys() - links.keys():
+            self._transport_of.pop(link).remove(link)
+            self._any_removed = True
+        for link in sorted(links.keys() - self._transport_of.keys()):
+            self._transport_of[link] = self._by_kind[links[link].transport]
+            self._transport_of[link].add(link, links[link])
 
     @property
     def worth_waiting_for(self) -> bool:
@@ -61,14 +93,14 @@ class Links:
         return sum(transport.overflows for transport in self._transports)
 
     def reopen(self) -> list[int]:
-        return [link for transport in self._transports for link in transport.reopen()]
+        return [link for one in self._transports for link in one.reopen() if link in self._transport_of]
 
     def read(self, wait_s: float = 0) -> list[Chunk]:
         """The others stamp their chunks on threads of their own, so they lose nothing by not waiting."""
         chunks = self._transports[0].read(wait_s)
         for transport in self._transports[1:]:
             chunks += transport.read()
-        return chunks
+        return [chunk for chunk in chunks if chunk[0] in self._transport_of] if self._any_removed else chunks
 
     def write(self, link: int, data: bytes) -> None:
         self._transport_of[link].write(link, data)

@@ -3,43 +3,45 @@
 paho's thread cannot use a descriptor above 1023, and after a reconnection paho re-sends all that it
 was ever given, however stale. So each connection gets a fresh client, and events wait in our own
 bounded outbox until the broker acknowledges them.
+
+A frozen broker would find old events in its socket when it thaws. So the connection is reset before
+they expire, and each batch follows a ping: the broker fails in answering that, and reads no further.
 """
 
 import logging
-import secrets
+import math
+import select
 import socket
+import struct
 import threading
 import time
-from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any
 
-import msgspec
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import MQTTErrorCode
 
-from ..config import broker_address
-from ..events import rfc3339
+from firmware_protocol.errors import InputError
+
 from ..loading import AnyModel
+from .broker import Broker
+from .outbox import Outbox
+from .presence import Presence
 from .topics import topic
 
 log = logging.getLogger(__name__)
 
-OUTBOX_EVENTS = 10_000  # past this the oldest is dropped
-_MOST_UNACKNOWLEDGED = 500
+# A broker that acknowledges nothing for this long may be frozen.
+FROZEN_AFTER_S = 0.5
+_RESET_BEFORE_EXPIRY_S = 0.15  # two ticks
 _RECONNECT_EVERY_S = 1.0
-_KEEP_ALIVE_S = 10
-_IDLE_POLL_S = 1.0
 _CLOSING_S = 2.0
-
-
-class _Waiting(NamedTuple):
-    topic: str
-    document: dict[str, Any]
-    expires_s: float
+_MOST_READS = 500
+_PING = b"\xc0\x00"
+_RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
 @contextmanager
@@ -62,7 +64,7 @@ def hub_status(models: Sequence[AnyModel]) -> dict[str, Any]:
 class Publisher:
     def __init__(
         self,
-        url: str,
+        broker: Broker | str,
         hub: str,
         status: dict[str, Any],
         clock: Callable[[], float] = time.monotonic,
@@ -73,41 +75,26 @@ class Publisher:
 
         If `quiet`, the caller reports `trouble` itself.
         """
-        self._url, self._address, self._hub, self._clock = url, broker_address(url), hub, clock
-        self._status = status
+        self.broker, self._hub = Broker.named(broker), hub
+        self.outbox, self.presence = Outbox(clock), Presence(hub, status)
+        self.connected, self.connections = False, 0
+        self.trouble, self._quiet = "", quiet
         self._client: Client | None = None
         self._dialling: Future[Client] | None = None
-        self.connected = False
-        self.trouble, self._quiet = "", quiet
-        self._next_dial_s = self._next_poll_s = -float("inf")
-        self._outbox: deque[_Waiting] = deque()
-        self._unacknowledged: dict[int, _Waiting | None] = {}
-        self._retained: dict[str, bytes] = {}
-        self._changed: set[str] = set()
-        self.dropped: Counter[str] = Counter()
-
-    @property
-    def backlog(self) -> int:
-        return len(self._outbox) + len(self._unacknowledged)
+        self._next_dial_s = self._answered_s = -math.inf
+        self._state = "online"
+        self._announcement: int | None = None  # its number, until it is acknowledged
 
     def send(self, document: dict[str, Any], expires_s: float) -> None:
-        if len(self._outbox) >= OUTBOX_EVENTS:
-            self._outbox.popleft()
-            self.dropped["outbox full"] += 1
-        self._outbox.append(
-            _Waiting(topic(self._hub, document["wearer"], document["task"]), document, expires_s)
-        )
+        self.outbox.add(topic(self._hub, document["wearer"], document["task"]), document, expires_s)
 
-    def set_wearer_status(self, wearer: str, status: dict[str, Any]) -> None:
-        name = topic(self._hub, wearer, "status")
-        self._retained[name] = msgspec.json.encode(status)
-        self._changed.add(name)
+    def set_wearer_status(self, wearer: str, status: dict[str, Any] | None) -> None:
+        """None clears it from the broker."""
+        self.presence.set_wearer(wearer, status)
 
     def set_hub_status(self, status: dict[str, Any]) -> None:
-        if status != self._status:
-            self._status = status
-            if self._client and self.connected:
-                self._announce(self._client, "online")
+        if status != self.presence.status:
+            self.presence.status, self.presence.due = status, True
 
     def service(self) -> None:
         """Call once a tick. It never waits."""
@@ -115,12 +102,17 @@ class Publisher:
         if client is None:
             self._dial(now_s)
             return
-        if self._unacknowledged or not self.connected or now_s >= self._next_poll_s:
-            self._next_poll_s = now_s + _IDLE_POLL_S
-            if client.loop_read() or client.loop_misc() or client.socket() is None:
-                self._hang_up("the connection was lost")
-                return
-        if self.connected and (self._outbox or self._changed):
+        outbox, presence = self.outbox, self.presence
+        if not self._read(client):
+            self._hang_up("the connection was lost")
+            return
+        presence.clear_leftovers(now_s)
+        if not outbox.unacknowledged:
+            self._answered_s = now_s
+        elif now_s - self._answered_s > FROZEN_AFTER_S and outbox.holds_one_expiring(_RESET_BEFORE_EXPIRY_S):
+            self._hang_up("it has stopped answering")
+            return
+        if self.connected and (outbox.waiting or presence.changed or presence.due):
             with _in_one_segment(client.socket()):
                 self._hand_over(client)
         if client.want_write() and client.loop_write() != MQTTErrorCode.MQTT_ERR_SUCCESS:
@@ -131,97 +123,131 @@ class Publisher:
         deadline_s = time.monotonic() + within_s
         while True:
             self.service()
-            if self.connected and not self.backlog:
+            if self.connected and not (self.outbox or self._announcement or self.presence.due):
                 return True
             if time.monotonic() > deadline_s:
                 return False
             time.sleep(0.002)
 
-    def close(self) -> None:
-        if self.connected and self.settle(_CLOSING_S) and self._client:
-            self._announce(self._client, "offline")
-            if self.settle(_CLOSING_S):
-                self._client.disconnect()
-                self._client.loop_write()
-        if self._outbox:
-            self.dropped["unsent at exit"] += len(self._outbox)
-        if self.dropped:
-            counts = ", ".join(f"{count} {reason}" for reason, count in self.dropped.items())
-            log.warning("%s: some events were dropped: %s.", self._url, counts)
+    def close(self, last_status: Callable[[], dict[str, Any]] | None = None) -> None:
+        """`last_status` is asked for once every event has been acknowledged or dropped."""
+        settled = self.connected and self.settle(_CLOSING_S)
+        self.outbox.drop_all()
+        if last_status:
+            self.set_hub_status(last_status())
+        self._state, self.presence.due = "offline", True
+        if settled and self.settle(_CLOSING_S) and self._client:
+            self._client.disconnect()
+            self._client.loop_write()
+        if self.outbox.dropped:
+            counts = (f"{count} {reason.replace('_', ' ')}" for reason, count in self.outbox.dropped.items())
+            log.warning("%s: some events were dropped: %s.", self.broker.url, ", ".join(counts))
         self._quiet = True
         self._hang_up("it is closed")
 
+    def _read(self, client: Client) -> bool:
+        """All that has come, of which paho takes only a little at a time. Says whether the link stands."""
+        connection: Any = client.socket()
+        for _ in range(_MOST_READS):
+            if client.socket() is None:
+                return False
+            if not (self._readable.poll(0) or (self.broker.tls and connection.pending())):
+                break
+            if client.loop_read():
+                return False
+        return not client.loop_misc() and client.socket() is not None
+
     def _hand_over(self, client: Client) -> None:
-        while self._outbox and len(self._unacknowledged) < _MOST_UNACKNOWLEDGED:
-            waiting = self._outbox.popleft()
-            if waiting.expires_s <= self._clock():
-                self.dropped["expired"] += 1
-                continue
-            payload = msgspec.json.encode(waiting.document | {"sent": rfc3339(time.time())})
-            self._unacknowledged[client.publish(waiting.topic, payload, qos=1).mid] = waiting
-        # Status needs no acknowledgement: all of it goes out again on each new connection.
-        if self._changed and not client.want_write():
-            for name in self._changed:
-                client.publish(name, self._retained[name], retain=True)
-            self._changed.clear()
-
-    def _hub_status(self, state: str) -> tuple[str, bytes]:
-        return topic(self._hub, "status"), msgspec.json.encode({"state": state, **self._status})
-
-    def _announce(self, client: Client, state: str) -> None:
-        self._unacknowledged[client.publish(*self._hub_status(state), qos=1, retain=True).mid] = None
+        connection: Any = client.socket()
+        if client.want_write():  # what is given now would grow old in paho's queue
+            return
+        if self.outbox.waiting:
+            try:
+                connection.send(_PING)
+            except OSError:
+                self._hang_up("the connection was lost")
+                return
+            self.outbox.hand_over(lambda name, payload: client.publish(name, payload, qos=1).mid)
+        # A wearer's status needs no acknowledgement: all of them go out again on each new connection.
+        for name, payload in self.presence.changed.items():
+            client.publish(name, payload, retain=True)
+        self.presence.changed.clear()
+        if self.presence.due and not self._announcement:
+            self.presence.due, payload = False, self.presence.payload(self._state)
+            self._announcement = client.publish(self.presence.topic, payload, qos=1, retain=True).mid
 
     def _dial(self, now_s: float) -> None:
         """Name look-up and connecting can block for seconds, so they get a thread."""
         if self._dialling is None:
             if now_s >= self._next_dial_s:
+                self.outbox.drop_expired()
                 self._dialling = Future()
                 threading.Thread(target=self._connect, args=[self._dialling], daemon=True).start()
         elif self._dialling.done():
             dialled, self._dialling = self._dialling, None
             if error := dialled.exception():
-                self._hang_up(f"it cannot be reached ({error})")
+                self._hang_up(str(error))
             else:
                 self._client = dialled.result()
 
     def _connect(self, result: Future[Client]) -> None:
-        client = Client(
-            CallbackAPIVersion.VERSION2, f"turncue-{secrets.token_hex(7)}", reconnect_on_failure=False
-        )
+        # With the same id each time, the broker ends a connection that we have already given up.
+        client = self.broker.client(f"turncue-{self.presence.instance}", reconnect=False)
         client.max_inflight_messages_set(0)
-        client.will_set(*self._hub_status("offline"), qos=1, retain=True)
+        client.will_set(self.presence.topic, self.presence.will(), qos=1, retain=True)
         client.on_connect, client.on_publish = self._on_connect, self._on_acknowledged
+        client.on_message = self._on_message
         try:
-            client.connect(*self._address, _KEEP_ALIVE_S)
+            self.broker.connect(client)
             connection: Any = client.socket()
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        except (OSError, ValueError, AttributeError) as error:
+            self._readable = select.poll()
+            self._readable.register(connection, select.POLLIN)
+        except InputError as error:
             result.set_exception(error)
+        except (OSError, AttributeError):
+            result.set_exception(InputError("the connection was lost"))
         else:
             result.set_result(client)
 
     def _on_connect(self, client: Client, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
         if reason.is_failure:
-            self._warn(f"it refused the connection ({reason})")
+            self._warn(f"it refused the connection ({reason}). Check `username` and the password")
             return
         if self.trouble and not self._quiet:
-            log.info("%s: connected.", self._url)
-        self.connected, self.trouble, self._changed = True, "", set(self._retained)
-        self._announce(client, "online")
+            log.info("%s: connected.", self.broker.url)
+        self.connected, self.trouble = True, ""
+        self.connections += 1
+        self.presence.connected(time.monotonic())
+        # Of the wearers' statuses, only those that are retained now are of interest.
+        client.subscribe([(self.presence.topic, 0), (self.presence.wearer_topics, 0)])
+        client.unsubscribe(self.presence.wearer_topics)
+
+    def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        if self._state == "online":
+            self.presence.hear(message.topic, message.payload, retained=message.retain)
 
     def _on_acknowledged(self, _client: Client, _data: Any, mid: int, _reason: Any, _properties: Any) -> None:
-        self._unacknowledged.pop(mid, None)
+        if mid == self._announcement:
+            self._announcement = None
+        elif mid in self.outbox.unacknowledged:
+            self._answered_s = time.monotonic()
+            self.outbox.acknowledge(mid)
 
     def _hang_up(self, cause: str) -> None:
+        if self._client and not self.connected:
+            cause = "it hung up before the login. Check the port, mqtt:// or mqtts://, and `cert_file`"
         self._warn(cause)
-        if self._client and (connection := self._client.socket()):
+        connection: Any = self._client and self._client.socket()
+        if connection:
+            with suppress(OSError):
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
             connection.close()
-        self._client, self.connected = None, False
-        self._outbox.extendleft(reversed([waiting for waiting in self._unacknowledged.values() if waiting]))
-        self._unacknowledged.clear()
+        self._client, self.connected, self._announcement = None, False, None
+        self.outbox.take_back()
         self._next_dial_s = time.monotonic() + _RECONNECT_EVERY_S
 
     def _warn(self, cause: str) -> None:
         if not self.trouble and not self._quiet:
-            log.warning("Broker %s: %s. Events wait until it is back or they expire.", self._url, cause)
+            log.warning("Broker %s: %s. Events wait until it is back or they expire.", self.broker.url, cause)
         self.trouble = self.trouble or cause

@@ -1,45 +1,62 @@
 """A plain subscriber to every hub on a broker."""
 
 import queue
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import msgspec
 from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
 
 from firmware_protocol.errors import InputError
 
-from ..config import broker_address
+from .broker import Broker
 from .topics import ROOT
 
 _SUBSCRIBING_S = 10.0
+_LONGEST_RETRY_S = 2
 
 
 class Message(NamedTuple):
+    """An empty `document` says that a retained status was cleared."""
+
     topic: str
     document: dict[str, Any]
 
 
 @contextmanager
-def subscription(url: str) -> Iterator[queue.SimpleQueue[Message]]:
+def subscription(broker: Broker | str) -> Iterator[queue.SimpleQueue[Message]]:
     """Subscribe before opening many ports: paho's thread cannot use a descriptor above 1023."""
+    broker = Broker.named(broker)
     messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
-    subscribed = threading.Event()
-    client = Client(CallbackAPIVersion.VERSION2)
+    refusals: queue.SimpleQueue[str] = queue.SimpleQueue()  # an empty one once subscribed
+
+    def on_connect(client: Client, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
+        if reason.is_failure:
+            refusals.put(f"it refused the connection ({reason}). Check `username` and the password")
+        else:
+            client.subscribe(f"{ROOT}/#", qos=1)
+
+    client = broker.client()
     client.suppress_exceptions = True  # a payload that is not JSON must not end the thread
-    client.on_connect = lambda *_: client.subscribe(f"{ROOT}/#", qos=1)  # type: ignore[assignment]
-    client.on_subscribe = lambda *_: subscribed.set()
+    client.reconnect_delay_set(1, _LONGEST_RETRY_S)
+    client.on_connect = on_connect
+    client.on_subscribe = lambda *_: refusals.put("")
     client.on_message = lambda _client, _data, message: messages.put(
-        Message(message.topic, msgspec.json.decode(message.payload, type=dict))
+        Message(message.topic, msgspec.json.decode(message.payload or b"{}", type=dict))
     )
-    client.connect(*broker_address(url))
+    try:
+        broker.connect(client)
+    except InputError as error:
+        raise InputError(f"Broker {broker.url}: {error}.") from None
     client.loop_start()
     try:
-        if not subscribed.wait(_SUBSCRIBING_S):
-            raise InputError(f"{url}: the broker took no subscription. Check that it allows this client.")
+        try:
+            refusal = refusals.get(timeout=_SUBSCRIBING_S)
+        except queue.Empty:
+            refusal = "it took no subscription. Check that it allows this client"
+        if refusal:
+            raise InputError(f"Broker {broker.url}: {refusal}.")
         yield messages
     finally:
         client.disconnect()

@@ -135,6 +135,14 @@ class Cutter:
             elif buffer := self._buffer_of.get(arrival.stream):
                 buffer.add(arrival)
 
+    def regroup(self, wearers: Sequence[str], reset: Collection[str]) -> None:
+        self._wearers = wearers
+        for wearer in reset:
+            for stream in self._buffers.pop(wearer, ()):
+                del self._buffer_of[stream]
+            self._talks.pop(wearer, None)
+            self._simulated.pop(wearer, None)
+
     def cut(self, activity: Sequence[Activity], now_s: float) -> list[Cut]:
         """The utterances that are now complete. At an infinite `now_s`, all are."""
         for hops in activity:

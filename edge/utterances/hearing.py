@@ -4,7 +4,7 @@ import heapq
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -66,7 +66,7 @@ class _Room:
 class Hearing:
     def __init__(self, groups: Mapping[str, str], first_stream: int, *, live: bool) -> None:
         """The streams that it makes are numbered from `first_stream`, by wearer."""
-        self._groups, self._first_stream, self._live = groups, first_stream, live
+        self._groups, self._first_stream, self._live = dict(groups), first_stream, live
         self._row_of = {wearer: row for row, wearer in enumerate(groups)}
         self._streams: dict[str, dict[int, Opened]] = defaultdict(dict)
         self._ears: dict[str, _Ear] = {}
@@ -86,6 +86,21 @@ class Hearing:
                 self._detect(ear, arrival)
         decided = [one for room in self._rooms.values() if room.waiting for one in self._decide(room, now_s)]
         return Detected(self._announce() if self._reopened else [], self._stamped(decided, now_s))
+
+    def regroup(self, groups: Mapping[str, str], reset: Collection[str]) -> None:
+        """Every stream of those who are `reset` is closed."""
+        moved = {wearer for wearer, group in self._groups.items() if groups.get(wearer, group) != group}
+        for wearer in moved | set(reset):
+            self._relying[self._groups[wearer]].discard(wearer)
+            if ear := self._ears.pop(wearer, None):
+                self._rooms[self._groups[wearer]].ears.remove(ear)
+                self._ear_of_stream.pop(ear.audio.stream, None)
+            if wearer in reset:
+                self._streams.pop(wearer, None)
+        self._groups |= groups
+        self._row_of = {wearer: row for row, wearer in enumerate(self._groups)}
+        for opened in [one for wearer in moved for one in self._streams[wearer].values()]:
+            self._open(opened)
 
     def _announce(self) -> list[Opened]:
         """As soon as their audio opens, so that no lesser source speaks for them meanwhile."""

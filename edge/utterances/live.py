@@ -1,7 +1,7 @@
 """What the live hub does with its cut utterances."""
 
+import threading
 from collections.abc import Sequence
-from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from .cutter import Cut
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .worker import Worker
 
 _LAST_UTTERANCES_S = 3.0  # how long a hub that is stopping waits for them
+_RETIRING_S = 30.0
 
 
 class Judges:
@@ -20,26 +21,51 @@ class Judges:
     def __init__(self, models: Sequence[UtteranceModel]) -> None:
         self._models = models
         self.worker: Worker | None = None
+        self._retiring: Worker | None = None
 
     @property
     def status(self) -> dict[str, Any]:
         return {"utterances": self.worker.status} if self.worker else {}
 
-    def start(self, stack: ExitStack) -> None:
+    def start(self) -> None:
+        """Returns once the models are loaded."""
         if self._models:
             from .worker import Worker
 
             self.worker = Worker(self._models)
-            stack.callback(self.worker.close)
             self.worker.start()
+
+    def close(self) -> None:
+        for worker in filter(None, (self.worker, self._retiring)):
+            worker.close()
+
+    def successor(self, models: Sequence[UtteranceModel]) -> "Judges":
+        """Started, unless the models are the same and these will do."""
+        if list(models) == list(self._models):
+            return self
+        judges = Judges(models)
+        judges.start()
+        return judges
+
+    def take_over_from(self, old: "Judges") -> None:
+        """What the old worker was given is still judged."""
+
+        def retire(worker: "Worker") -> None:
+            worker.drain(_RETIRING_S)
+            worker.close()
+
+        if old is not self and old.worker:
+            self._retiring = old.worker
+            threading.Thread(target=retire, args=[old.worker], daemon=True).start()
 
     def exchange(self, cuts: Sequence[Cut], *, last: bool = False) -> list[Judged]:
         """Hands these over, and gives whatever has been judged by now."""
+        late = self._retiring.collect() if self._retiring else []
         if self.worker is None:
-            return []
+            return late
         for cut in cuts:
             self.worker.submit(cut)
         if last:
             self.worker.drain(_LAST_UTTERANCES_S)
             self.worker.close()
-        return self.worker.collect()
+        return late + self.worker.collect()

@@ -129,6 +129,9 @@ class DeviceDriver(Driver):
         self._devices[link] = self.device(link, badges[0], self._reports)
         return []
 
+    def detach(self, link: int) -> None:
+        del self._devices[link]
+
     def opened(self, link: int, now_s: float) -> list[Report]:
         self._at(link, now_s).restart(opened=True)
         return self._reports.take()

@@ -73,5 +73,5 @@ def _recording(run: Run) -> Recording:
         streams_of(run),
         groups=run.groups,
         started_unix_s=run.setup.started_unix_s,
-        recorded=Recorded(run.steps, run.events, run.losses, run.setup.models),
+        recorded=Recorded(run.steps, run.events, run.losses, run.setup.models, run.skips, run.regroupings),
     )

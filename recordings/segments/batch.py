@@ -7,6 +7,7 @@ this one writes: add fields with defaults, and change nothing else without a new
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,10 +15,11 @@ import numpy as np
 from msgspec import Struct
 
 from firmware_protocol.driver import Packets
-from firmware_protocol.signals import Bools, Signal
-from recordings.arrivals import Opened, Stamped
+from firmware_protocol.signals import MAX_CHANNELS, MAX_RATE_HZ, Bools, Ints, Signal
+from recordings.arrivals import Opened, Skip, Stamped
 
 VERSION = 1
+_MOST_STREAMS = 1 << 22  # a hub's numbers stay far below, and readers size arrays by them
 
 
 class Topic(IntEnum):
@@ -70,6 +72,7 @@ class Notes(Struct, frozen=True):
     events: list[dict[str, Any]]
     probes: list[dict[str, Any]]
     batteries: list[dict[str, Any]]
+    skips: tuple[Skip, ...] = ()
 
 
 class Batch(NamedTuple):
@@ -83,6 +86,12 @@ class Batch(NamedTuple):
 
 class NewerVersionError(Exception):
     pass
+
+
+class _Listed(Struct):
+    number: int
+    wearer: str
+    group: str
 
 
 class _Versioned(Struct):
@@ -156,7 +165,40 @@ def from_messages(messages: Sequence[tuple[int, bytes]]) -> Batch:
         for topic, content in messages
         if topic in (Topic.OPENED, Topic.PACKETS)
     ]
+    _check_agreement(by_topic[Topic.SETUP], by_topic[Topic.STREAMS], arrivals)
     return Batch(setup, streams, msgspec.json.decode(by_topic[Topic.NOTES], type=Notes), arrivals)
+
+
+def _check_agreement(setup: bytes, streams: bytes, arrivals: Sequence[Opening | Stamped]) -> None:
+    """A checksum shows that a chunk is as it was written, and not that its writer was right."""
+    channels = _channels_at_start(setup, streams)
+    for passage in (list(group) for _, group in groupby(arrivals, type)):
+        if openings := [one for one in passage if isinstance(one, Opening)]:
+            channels = _with_openings(channels, openings, _setup(setup))
+        for packets, *times_s in (one for one in passage if isinstance(one, Stamped)):
+            stated = channels.take(packets.stream, mode="clip")
+            if packets.stream.min() < 0 or ((stated != packets.values.shape[1]) & (stated > 0)).any():
+                raise ValueError("packets do not match their stream")
+            if not np.isfinite(times_s).all():
+                raise ValueError("a time is no number")
+
+
+@lru_cache(maxsize=4)
+def _channels_at_start(setup: bytes, streams: bytes) -> Ints:
+    return _with_openings(np.zeros(1, int), _streams(streams), _setup(setup))
+
+
+def _with_openings(channels: Ints, openings: Sequence[Opening], setup: Setup) -> Ints:
+    """How many channels each stream has. It is 0 for one that is not open, and in the last place."""
+    wearers = {badge.wearer for badge in msgspec.convert(setup.badges, list[_Listed])}
+    for one in openings:
+        sound = 0 < one.signal.rate_hz <= MAX_RATE_HZ and 0 < len(one.signal.channels) <= MAX_CHANNELS
+        if not (sound and 0 <= one.stream < _MOST_STREAMS and one.wearer in wearers):
+            raise ValueError("no hub opens such a stream")
+    size = max((one.stream + 2 for one in openings), default=0)
+    channels = np.pad(channels, (0, max(size - len(channels), 0)))
+    channels[[one.stream for one in openings]] = [len(one.signal.channels) for one in openings]
+    return channels
 
 
 # These two hardly change, so one batch after another gets the very same object.

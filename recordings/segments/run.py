@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from recordings.arrivals import Opened, Samples, Stamped, Step
+from recordings.arrivals import Opened, Regrouping, Samples, Skip, Stamped, Step
 from recordings.recording import Loss
 
 from .batch import Batch, Opening, Setup, only
@@ -22,6 +22,8 @@ class Run:
         """This reads the segments once, to find their streams and their damage."""
         self.setup, self._paths = setup, paths
         self.losses: list[Loss] = []
+        self.skips: list[Skip] = []
+        self.regroupings: list[Regrouping] = []
         # From every segment, since they differ after an interrupted erase.
         self.groups: dict[str, str] = {}
         self.streams: dict[Opened, None] = {}
@@ -54,8 +56,9 @@ class Run:
             return
         arrivals: list[Opened | Samples] = []
         start_s = now_s = -np.inf
+        reloads_s = {one.time_s for one in self.regroupings}
         for batch in self.batches():
-            if batch.notes.end_s - start_s > step_s:
+            if batch.notes.end_s - start_s > step_s or batch.notes.start_s in reloads_s:
                 if arrivals:
                     yield Step(arrivals, now_s)
                 arrivals, start_s = [], batch.notes.start_s
@@ -83,15 +86,27 @@ class Run:
                     cause = f"the disk was too slow, and the hub dropped {notes.dropped_ticks} ticks"
                     self.losses.append(Loss(last_s, notes.start_s, cause))
                 self._last_sequence, cause, last_s = notes.sequence, "", notes.end_s
+                self.skips += notes.skips
                 known = () if part.streams is streams else part.streams
                 if part.setup is not setup:
                     self.groups |= part.setup.groups
+                    if setup and setup.badges != part.setup.badges:
+                        self._note_reload(setup, part.setup, notes.start_s)
                 setup, streams = part.setup, part.streams
                 for opening in (*known, *part.arrivals):
                     if isinstance(opening, Opening):
                         self.streams[opening.opened()] = None
         if cause:
             self.losses.append(Loss(last_s, None, cause))
+
+    def _note_reload(self, old: Setup, new: Setup, time_s: float) -> None:
+        in_use = {badge["number"] for badge in old.badges if not badge.get("retired")}
+        reset = {
+            badge["wearer"] for badge in new.badges if badge.get("retired") and badge["number"] in in_use
+        }
+        if not self.regroupings:
+            self.regroupings.append(Regrouping(-np.inf, old.groups, set()))
+        self.regroupings.append(Regrouping(time_s, new.groups, reset))
 
 
 def _cause(path: Path, damage: Damage) -> str:

@@ -13,7 +13,8 @@ import jsonschema
 import pytest
 
 import edge
-from edge.mqtt.publisher import OUTBOX_EVENTS, Publisher
+from edge.mqtt.outbox import OUTBOX_EVENTS
+from edge.mqtt.publisher import Publisher
 from edge.mqtt.subscriber import subscription
 from simulator.badges import VirtualBadges
 from simulator.conversation import generate
@@ -158,11 +159,11 @@ def test_after_a_broker_restart_fresh_events_are_sent_and_expired_ones_are_count
         documents = [message.document for message in read_until(messages, is_offline)]
     assert [document["id"] for document in documents if "id" in document] == ["fresh"]
     assert {"online": True} in documents
-    assert publisher.dropped == {"expired": 1}
+    assert publisher.outbox.dropped == {"expired": 1}
 
 
 def test_the_outbox_is_bounded(mosquitto):
     publisher = Publisher(mosquitto.url, "room", {})
     for _ in range(OUTBOX_EVENTS + 5):
         publisher.send({"wearer": "p01", "task": "speaking"}, float("inf"))
-    assert (publisher.backlog, publisher.dropped) == (OUTBOX_EVENTS, {"outbox full": 5})
+    assert (len(publisher.outbox), publisher.outbox.dropped) == (OUTBOX_EVENTS, {"outbox_full": 5})

@@ -61,7 +61,9 @@ def test_replaying_a_live_hubs_recording_gives_what_its_subscribers_got(tmp_path
     talk.streams = [s for s in talk.streams if s.signal.kind != "voice" or s.wearer in ("p01", "p03")]
     with VirtualBadges([talk], speed=10, drift_ppm=200) as fleet, subscription(mosquitto.url) as messages:
         tables = {"badge": fleet.tables(), "model": [{"path": name} for name in MODELS]}
-        tables |= {"mqtt": {"url": mosquitto.url + "/?token=hush"}, "record": {"dir": "kept"}}
+        (tmp_path / "password").write_text("hush")
+        login = {"url": mosquitto.url, "username": "hub", "password_file": "password"}
+        tables |= {"mqtt": login, "record": {"dir": "kept"}}
         hub = Hub(msgspec.convert(tables, HubConfig), tmp_path, speed=10)
         with ThreadPoolExecutor() as threads:
             running = threads.submit(hub.run, stop)

@@ -107,6 +107,13 @@ def output(path: Path, opening: str, inputs: Iterable[str | Path] = ()) -> Itera
         draft.unlink(missing_ok=True)
 
 
+def reload_on_sighup() -> threading.Event:
+    """Call it after `stop_on_signals`."""
+    reload = threading.Event()
+    signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=reload.set).start())
+    return reload
+
+
 def stop_on_signals() -> threading.Event:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from .options import Broker, Columns, Kind, Rate, Start, Stop, Unit, hints, output, positive
+from .options import Columns, Kind, Rate, Start, Stop, Unit, hints, output, positive
 
 
 def replay(
@@ -12,7 +12,9 @@ def replay(
     model: Annotated[list[str], typer.Option(metavar="M", help="A .tflite file, or a bundled model's name.")],
     scores: Annotated[Path | None, typer.Option(metavar="CSV", help="Write a score for each hop.")] = None,
     events: Annotated[Path | None, typer.Option(metavar="JSONL", help="Write the events.")] = None,
-    broker: Broker = None,
+    broker: Annotated[
+        str | None, typer.Option(metavar="URL", help="mqtt://HOST:PORT, or a HUB.toml for its TLS and login.")
+    ] = None,
     speed: Annotated[
         float | None, typer.Option(metavar="X", callback=positive, help="1 is real time.")
     ] = None,

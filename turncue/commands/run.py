@@ -3,12 +3,12 @@ from typing import Annotated
 
 import typer
 
-from .options import stop_on_signals
+from .options import reload_on_sighup, stop_on_signals
 
 
 def run(config: Annotated[Path, typer.Argument(metavar="HUB.toml")]) -> None:
-    """Run the hub until it is interrupted."""
-    stop = stop_on_signals()
+    """Run the hub until it is interrupted. SIGHUP makes it read HUB.toml again."""
+    stop, reload = stop_on_signals(), reload_on_sighup()
     from edge.hub import Hub
 
-    Hub.from_file(config).run(stop)
+    Hub.from_file(config, reload).run(stop)

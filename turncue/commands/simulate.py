@@ -31,6 +31,9 @@ def simulate(
     send: Annotated[
         list[str] | None, typer.Option(metavar="K", help="Send only this kind of stream.")
     ] = None,
+    fault: Annotated[
+        list[str] | None, typer.Option(metavar="F", help="Give a badge this fault, such as loss, or all.")
+    ] = None,
     seconds: Annotated[float | None, typer.Option(callback=positive, help="Of generated talk.")] = None,
     cue_strength: Annotated[float, typer.Option(min=0, help="Of the generated cues before speaking.")] = 1.0,
     write_corpus: Annotated[
@@ -65,7 +68,7 @@ def simulate(
         load_model(name)
     stop = stop_on_signals()
     options: dict[str, Any] = {"driver": driver, "per_port": per_port, "kinds": send}
-    options |= {"ble": ble, "spread": spread}
+    options |= {"ble": ble, "spread": spread, "faults": fault or ()}
     if inputs:
         recordings = [one for path in inputs for one in open_input(path, hints(rate, unit, kind, columns))]
         fleet = VirtualBadges(recordings, badges=badges, seed=seed, **options)
