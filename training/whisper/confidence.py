@@ -7,7 +7,7 @@ from scipy.special import softmax
 from firmware_protocol.signals import Floats
 
 from ..utterances.folds import folds_by_person
-from .detectors import SHARED_TOWER, Material, fresh, logits_for, with_scores
+from .detectors import Material, fresh, logits_for, output_for, with_scores
 from .examples import Examples, joined
 from .fitting import Lesson, fit
 from .frozen import Frozen
@@ -88,8 +88,7 @@ def train_confidence(
 ) -> tuple[Network, Lesson]:
     """The network with every head, and what confidence learnt from. `taught` is what the detectors did."""
     task, schedule = material.task, method.confidence
-    tower = SHARED_TOWER if method.shared else task.name
-    output = Output(task.name, task.name, task.labels, tower=tower, fused=method.hybrid)
+    output = output_for(task, method)
     full, likely = scored(material, detectors, frozen), None
     if not material.training.labelled.all():
         likely = labeller_probabilities(for_labeller(full, method), frozen, schedule.seed)

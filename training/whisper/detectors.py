@@ -45,12 +45,17 @@ class Material(NamedTuple):
         return cls(task, training, validation)
 
 
+def output_for(task: Task, method: Method) -> Output:
+    """Of a task that names one label."""
+    tower, fused = SHARED_TOWER if method.shared else task.name, method.hybrid and task.name == "confidence"
+    return Output(task.name, task.name, task.labels, tower=tower, fused=fused, probed=method.probed)
+
+
 def lessons_of(material: Material, method: Method) -> list[Lesson]:
     """One for each output. A type that no training clip has, or that every one has, gets none."""
     task, training, validation = material
     if task.choice == "one_of":
-        output = Output(task.name, task.name, task.labels, tower=SHARED_TOWER if method.shared else task.name)
-        return [Lesson(output, training, validation, balanced=True)]
+        return [Lesson(output_for(task, method), training, validation, balanced=True)]
     target = _balanced(training.target, method.balance, np.random.default_rng(method.detector.seed))
     learnable = np.flatnonzero((target == 1).any(axis=0) & (target == 0).any(axis=0))
     if not len(learnable):
@@ -104,7 +109,9 @@ def calibrated(network: Network, lesson: Lesson, frozen: Frozen) -> Head:
 
 
 def logits_for(network: Network, output: Output, examples: Examples, frozen: Frozen) -> Floats:
-    name = digest(network, output, examples.keys[:, 0], examples.values, examples.embedding, frozen.name)
+    name = digest(
+        network, output, examples.keys, examples.values, examples.embedding, examples.summary, frozen.name
+    )
     return frozen.store.once(name, lambda: {"logits": Learner(network, frozen).logits(output, examples)})[
         "logits"
     ]

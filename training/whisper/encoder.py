@@ -64,11 +64,23 @@ class Pass:
 
     def embedding(self, weights: Weights, states: Tensor) -> Tensor:
         """(clips, width): the mean of the output over time."""
-        output = self.output(weights, states)
+        return self._mean(self.output(weights, states))
+
+    def frozen(self, weights: Weights, mel: Tensor, layers: int) -> tuple[Tensor, Tensor]:
+        """The states after these layers, and a (clips, n) summary: each layer's mean and spread over time."""
+        states, summary = self.stem(weights, mel), []
+        for layer in range(layers):
+            states = self.layers(weights, states, [layer])
+            unit = tf.reshape(_unit(states), [self._clips, -1, self.shape.width])
+            mean = self._mean(unit)
+            summary += [mean, tf.sqrt(self._mean(tf.square(unit - mean[:, None])))]
+        return states, tf.concat(summary, 1) if summary else tf.zeros([self._clips, 0])
+
+    def _mean(self, values: Tensor) -> Tensor:
         if self.present is None:
-            return tf.reduce_mean(output, 1)
+            return tf.reduce_mean(values, 1)
         share = self.present / tf.reduce_sum(self.present, 1, keepdims=True)
-        return tf.reduce_sum(output * share[..., None], 1)
+        return tf.reduce_sum(values * share[..., None], 1)
 
     @property
     def _clips(self) -> Tensor:
@@ -92,6 +104,9 @@ class Pass:
         return tf.nn.bias_add(tf.matmul(values, kernel), bias)
 
     def _normed(self, weights: Weights, name: str, states: Tensor) -> Tensor:
-        centred = states - tf.reduce_mean(states, -1, keepdims=True)
-        unit = centred * tf.math.rsqrt(tf.reduce_mean(centred * centred, -1, keepdims=True) + _EPSILON)
-        return tf.cast(unit * weights[f"{name}/kernel"] + weights[f"{name}/bias"], self.precision)
+        return tf.cast(_unit(states) * weights[f"{name}/kernel"] + weights[f"{name}/bias"], self.precision)
+
+
+def _unit(states: Tensor) -> Tensor:
+    centred = states - tf.reduce_mean(states, -1, keepdims=True)
+    return centred * tf.math.rsqrt(tf.reduce_mean(centred * centred, -1, keepdims=True) + _EPSILON)

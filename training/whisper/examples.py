@@ -16,16 +16,17 @@ Names = NDArray[np.str_]
 class Examples:
     """Each field has a row for each clip."""
 
-    # (clips, voices): the store's names for a clip, as it was spoken and then as other voices might have.
+    # The store's name for the clip, and its length in the encoder's steps.
     keys: Names
     steps: Ints
     person: Names
     recording: Names
     # (clips, labels): 1, 0, or NaN where it is not known.
     target: Floats
-    # (clips, n) each: what the feature stream reads, and what a head with no tower reads.
+    # (clips, n) each: what the feature stream reads, what a head with no tower does, and what a probe does.
     values: Floats
     embedding: Floats
+    summary: Floats
     weight: Floats
 
     def __len__(self) -> int:

@@ -101,7 +101,7 @@ def _batches(lesson: Lesson, schedule: Schedule, rng: np.random.Generator) -> It
     for pool in np.array_split(drawn, math.ceil(len(drawn) / (size * _BATCHES_SORTED))):
         # Length goes with the label, so sorting skews a batch. Thinned clips are evened out without it.
         if lesson.output.tower and not _thinned(lesson.output, schedule):
-            pool = pool[np.argsort(lesson.training.steps[pool, 0], kind="stable")]
+            pool = pool[np.argsort(lesson.training.steps[pool], kind="stable")]
         yield from np.array_split(pool, math.ceil(len(pool) / size))
 
 
@@ -147,19 +147,16 @@ class Learner:
         width = self._layout.shape.width if output.tower else examples.embedding.shape[1]
         logits = np.zeros((len(examples), len(output.labels)), np.float32)
         embeddings = np.zeros((len(examples), width), np.float32)
-        for rows in by_length(examples.steps[:, 0]) if output.tower else [np.arange(len(examples))]:
+        for rows in by_length(examples.steps) if output.tower else [np.arange(len(examples))]:
             batch = examples[rows]
-            clips = [self._frozen.states(key) for key in batch.keys[:, 0]] if output.tower else []
+            clips = [self._frozen.states(key) for key in batch.keys] if output.tower else []
             logits[rows], embeddings[rows] = self._run(output, False, *_inputs(batch, clips))
         return logits, embeddings
 
     def step(
         self, output: Output, batch: Examples, schedule: Schedule, share_done: float, rng: np.random.Generator
     ) -> None:
-        clips = []
-        if output.tower:
-            voice = rng.integers(batch.keys.shape[1], size=len(batch))
-            clips = [self._frozen.states(key) for key in batch.keys[np.arange(len(batch)), voice]]
+        clips = [self._frozen.states(key) for key in batch.keys] if output.tower else []
         if clips and _thinned(output, schedule):
             count = 8 * math.ceil(schedule.kept_share * np.mean([len(clip) for clip in clips]) / 8)
             clips = [clip[rng.permutation(len(clip))[:count]] for clip in clips]
@@ -187,21 +184,22 @@ class Learner:
         present: Tensor,
         values: Tensor,
         given: Tensor,
+        summary: Tensor,
         seed: Tensor = None,
     ) -> tuple[Tensor, Tensor]:
         layout = self._layout if output.fused else replace(self._layout, outputs=(output,))
         states = tf.reshape(tf.cast(states, tf.float32), [-1, layout.shape.width])
         batch = Pass(layout.shape, present, training_precision())
         embeddings = {None: given} | embeddings_of(layout, self._weights, batch, states)
-        logits = logits_of(layout.outputs, self._weights, embeddings, values, seed)
+        logits = logits_of(layout.outputs, self._weights, embeddings, summary, values, seed)
         return logits[layout.outputs.index(output)], embeddings[output.tower]
 
     def _learn(self, output: Output, *tensors: Tensor) -> Tensor:
-        states, present, values, given, target, weight, rates, seed = tensors
+        states, present, values, given, summary, target, weight, rates, seed = tensors
         known = tf.math.is_finite(target)
         target = tf.where(known, target, 0.0)
         with tf.GradientTape() as tape:
-            logits = self._forward(output, states, present, values, given, seed)[0]
+            logits = self._forward(output, states, present, values, given, summary, seed)[0]
             if output.choice == "each":
                 each = tf.nn.sigmoid_cross_entropy_with_logits(target, logits)
                 losses = tf.reduce_sum(tf.where(known, each, 0.0), 1)
@@ -251,4 +249,8 @@ def _inputs(batch: Examples, clips: list[Floats]) -> list[Floats]:
     states, present = (
         padded(clips) if clips else (np.zeros((0, 0, 0), np.float16), np.zeros((0, 0), np.float32))
     )
-    return [states, present, batch.values.astype(np.float32), batch.embedding.astype(np.float32)]
+    return [
+        states,
+        present,
+        *(array.astype(np.float32) for array in (batch.values, batch.embedding, batch.summary)),
+    ]

@@ -30,31 +30,29 @@ class Frozen:
         self.pretrained, self.store = pretrained, store
         self.layers = min(layers, pretrained.shape.layers - 1)
         self.name = f"{pretrained.digest}-{self.layers}"
-        self._embeddings: dict[str, Floats] = {}
 
     def heard(self, examples: Examples) -> Examples:
-        """The examples, with the embeddings of the encoder as published. Their states are then ready."""
+        """The examples, with their summaries and the published encoder's embeddings."""
         self.prepare(examples)
-        keys = examples.keys[:, 0].tolist()
-        for key in set(keys) - set(self._embeddings):
-            if stored := self.store.get(f"{key}-{self.name}-embedding"):
-                self._embeddings[key] = stored["embedding"]
-        for batch in self._batches(examples, 1, lambda key: key in self._embeddings, "Upper layers"):
+        for batch in self._batches(examples, "-embedding", "Upper layers"):
             embeddings = self._upper(*padded([self.states(key) for key in batch])).numpy()
             for key, embedding in zip(batch, embeddings, strict=True):
                 self.store.put(f"{key}-{self.name}-embedding", {"embedding": embedding})
-                self._embeddings[key] = embedding
-        return examples.but(embedding=np.array([self._embeddings[key] for key in keys]))
+        return examples.but(
+            summary=np.array([self._read(f"{key}-{self.name}", "summary") for key in examples.keys]),
+            embedding=np.array(
+                [self._read(f"{key}-{self.name}-embedding", "embedding") for key in examples.keys]
+            ),
+        )
 
     def prepare(self, examples: Examples) -> None:
-        voices, most = examples.keys.shape[1], 2 * self.pretrained.shape.positions
-        for batch in self._batches(
-            examples, voices, lambda key: f"{key}-{self.name}" in self.store, "Frozen layers"
-        ):
+        """Makes their states ready."""
+        for batch in self._batches(examples, "", "Frozen layers"):
             mels = [self.mel(key) for key in batch]
-            mel, present = padded(mels, 2 * _GRAIN, most)
-            for key, one, states in zip(batch, mels, self._lower(mel, present[:, ::2]).numpy(), strict=True):
-                self.store.put(f"{key}-{self.name}", {"states": states[: len(one) // 2]})
+            mel, present = padded(mels, 2 * _GRAIN, 2 * self.pretrained.shape.positions)
+            found = (tensor.numpy() for tensor in self._lower(mel, present[:, ::2]))
+            for key, one, states, summary in zip(batch, mels, *found, strict=True):
+                self.store.put(f"{key}-{self.name}", {"states": states[: len(one) // 2], "summary": summary})
 
     def states(self, key: str) -> Floats:
         """(steps, width)"""
@@ -69,13 +67,10 @@ class Frozen:
             raise InputError(f"{self.store.folder}: a file in it is damaged or gone. Run the command again.")
         return stored[array]
 
-    def _batches(
-        self, examples: Examples, voices: int, done: Callable[[str], bool], doing: str
-    ) -> Iterator[list[str]]:
-        pairs = zip(
-            examples.keys[:, :voices].ravel().tolist(), examples.steps[:, :voices].ravel(), strict=True
-        )
-        missing = {key: steps for key, steps in pairs if not done(key)}
+    def _batches(self, examples: Examples, suffix: str, doing: str) -> Iterator[list[str]]:
+        """Of the clips that the store lacks this for."""
+        pairs = zip(examples.keys.tolist(), examples.steps, strict=True)
+        missing = {key: steps for key, steps in pairs if f"{key}-{self.name}{suffix}" not in self.store}
         keys = np.array(list(missing))
         for rows in progress(
             list(by_length(np.array(list(missing.values())))), f"{doing} of {self.pretrained.name}"
@@ -88,8 +83,8 @@ class Frozen:
 
         def states(mel: Tensor, present: Tensor) -> Tensor:
             batch = Pass(shape, present, training_precision())
-            found = batch.layers(weights, batch.stem(weights, tf.cast(mel, tf.float32)), range(self.layers))
-            return tf.reshape(tf.cast(found, tf.float16), [tf.shape(mel)[0], -1, shape.width])
+            found, summary = batch.frozen(weights, tf.cast(mel, tf.float32), self.layers)
+            return tf.reshape(tf.cast(found, tf.float16), [tf.shape(mel)[0], -1, shape.width]), summary
 
         return _compiled(states, shape.bands)
 

@@ -16,8 +16,8 @@ from ..utterances.calibration import calibrated_head
 if TYPE_CHECKING:
     from .network import Output
 
-# How far from chance to certainty the likeliest label must be: 0.55 of two labels, and 0.4 of three.
-_LEAST_CERTAINTY = 0.1
+# How far from chance to certainty the likeliest label must be: 0.53 of two labels, and 0.37 of three.
+_LEAST_CERTAINTY = 0.06
 _THRESHOLDS = np.arange(2, 19) / 20
 
 

@@ -30,8 +30,8 @@ class Method(Struct, frozen=True):
     # Whether confidence has the feature stream, which needs openSMILE.
     hybrid: bool
     denoise: bool
-    # Small corpora are also heard at these speeds, which shift pitch and formants as another voice would.
-    speeds: tuple[float, ...]
+    # Whether a head that names one label also has a probe on the frozen layers.
+    probed: bool
     detector: Schedule
     confidence: Schedule
     # Training clips without a disfluency type, for each that has it.
@@ -48,11 +48,22 @@ class Method(Struct, frozen=True):
 
 
 _QUICK = Schedule(epochs=8, encoder_rate=2e-4, readout_rate=1e-4, passed_over=0.5, kept_share=0.4)
-_SHARED = Method("shared", True, True, False, (0.9, 1.1), replace(_QUICK, epochs=16, blended=True), _QUICK)
-METHODS = {
-    "shared": _SHARED,
-    "whisper": replace(_SHARED, name="whisper", hybrid=False),
-    "paper": Method(
-        "paper", False, True, True, (), Schedule(epochs=30, chosen_by="loss"), Schedule(epochs=30)
-    ),
-}
+_SHARED = Method(
+    "shared",
+    shared=True,
+    hybrid=True,
+    denoise=False,
+    probed=True,
+    detector=replace(_QUICK, epochs=12, blended=True),
+    confidence=_QUICK,
+)
+_PAPER = Method(
+    "paper",
+    shared=False,
+    hybrid=True,
+    denoise=True,
+    probed=False,
+    detector=Schedule(epochs=30, chosen_by="loss"),
+    confidence=Schedule(epochs=30),
+)
+METHODS = {"shared": _SHARED, "whisper": replace(_SHARED, name="whisper", hybrid=False), "paper": _PAPER}

@@ -20,7 +20,8 @@ from .pretrained import Arrays, Shape
 
 FUSION_WEIGHT = 0.3
 _STREAM_WIDTHS = (128, 64)
-_RIDGE = 1.0
+# It gives a probe about twice the say of a fine-tuned head, which did best on held-out actors.
+_PROBE_GAIN = 6.0
 _DROPOUT = 0.3
 _MOMENTUM = 0.9
 # One wild acoustic value, such as a pitch slope over two frames, must not decide a verdict.
@@ -37,6 +38,8 @@ class Output(Struct, frozen=True):
     embedded: bool = True
     # Whether it has the feature stream, which reads the given values and then the earlier outputs' scores.
     fused: bool = False
+    # Whether a linear probe on the frozen layers has a say. They hold more of the voice than the upper ones.
+    probed: bool = False
 
     @property
     def score_columns(self) -> list[int]:
@@ -84,16 +87,10 @@ def new_readout(output: Output, examples: Examples) -> Arrays:
 
     It starts as a ridge fit to the published encoder, so that even a few steps give a usable model.
     """
-    weights = _standardiser(examples.embedding)
-    standard, columns = _standardised(weights, examples.embedding), []
-    for target in examples.target.T:
-        known = np.isfinite(target)
-        ridge = Ridge(_RIDGE * standard.shape[1])
-        ridge.fit(standard[known], target[known], examples.weight[known])
-        columns.append(ridge.coef_)
     # A sigmoid's slope is a quarter, and a softmax works on the difference of two logits.
-    kernel = np.array(columns).T * (4 if output.choice == "each" else 2)
-    return within(f"head/{output.name}/readout", weights | {"kernel": kernel, "bias": np.zeros(len(columns))})
+    readout = _ridge(examples.embedding, examples, 4 if output.choice == "each" else 2)
+    probe = _ridge(examples.summary, examples, _PROBE_GAIN) if output.probed else {}
+    return within(f"head/{output.name}/readout", readout) | within(f"head/{output.name}/probe", probe)
 
 
 def new_stream(output: Output, values: Floats, rng: np.random.Generator, gated: bool = True) -> Arrays:
@@ -120,17 +117,20 @@ def logits_of(
     outputs: Sequence[Output],
     weights: Weights,
     embeddings: dict[str | None, Tensor],
+    summary: Tensor,
     values: Tensor,
     noise_seed: Tensor | None = None,
 ) -> list[Tensor]:
-    """(clips, labels) for each output. With a `noise_seed`, as in training."""
+    """(clips, labels) for each output. With a `noise_seed`, the last one is being trained."""
     found: list[Tensor] = []
     for output in outputs:
         own = under(f"head/{output.name}", weights)
         logits = 0.0
         if output.embedded:
-            standard = _standardised(under("readout", own), embeddings[output.tower])
-            logits = tf.matmul(standard, own["readout/kernel"]) + own["readout/bias"]
+            logits = _linear(under("readout", own), embeddings[output.tower])
+        # The probe knows the training clips too well for the rest to learn anything beside it.
+        if output.probed and (noise_seed is None or output is not outputs[-1]):
+            logits += _linear(under("probe", own), summary)
         if output.fused:
             scores = [scores_of(one, weights, earlier) for one, earlier in zip(outputs, found, strict=False)]
             vector = tf.stop_gradient(tf.concat([values, *scores], 1))
@@ -165,11 +165,23 @@ def stream_logits(weights: Weights, vector: Tensor, noise_seed: Tensor | None = 
 
 def clip_logits(layout: Layout, weights: Weights, mel: Tensor, values: Tensor = None) -> Tensor:
     """What the hub runs. However many towers there are, the frozen layers are computed once."""
-    clip, lower = Pass(layout.shape), under("lower", weights)
-    states = clip.layers(lower, clip.stem(lower, mel), range(layout.frozen))
-    return tf.concat(
-        logits_of(layout.outputs, weights, embeddings_of(layout, weights, clip, states), values), 1
-    )
+    clip = Pass(layout.shape)
+    states, summary = clip.frozen(under("lower", weights), mel, layout.frozen)
+    embeddings = embeddings_of(layout, weights, clip, states)
+    return tf.concat(logits_of(layout.outputs, weights, embeddings, summary, values), 1)
+
+
+def _ridge(values: Floats, examples: Examples, gain: float) -> Arrays:
+    weights = _standardiser(values)
+    standard, columns = _standardised(weights, values), []
+    for target in examples.target.T:
+        known, ridge = np.isfinite(target), Ridge(alpha=values.shape[1])
+        columns.append(ridge.fit(standard[known], target[known], examples.weight[known]).coef_)
+    return weights | {"kernel": gain * np.array(columns).T, "bias": np.zeros(len(columns))}
+
+
+def _linear(weights: Weights, values: Tensor) -> Tensor:
+    return tf.matmul(_standardised(weights, values), weights["kernel"]) + weights["bias"]
 
 
 def _standardiser(values: Floats) -> Arrays:

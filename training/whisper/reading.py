@@ -27,7 +27,6 @@ SHORTEST_S = 0.5
 # Attention's cost and memory grow with the square of this. The paper's clips last 5 to 12 s.
 _LONGEST_S = 15.0
 _STEPS_A_SECOND = 50
-_MOST_CLIPS_AT_OTHER_SPEEDS = 3000
 _LEVELS = ("low", "medium", "high")
 
 
@@ -76,25 +75,19 @@ class Hearing(NamedTuple):
         return min(_LONGEST_S, self.shape.positions / _STEPS_A_SECOND)
 
 
-def read_examples(
-    corpus: UtteranceCorpus, task: Task, hearing: Hearing, speeds: Iterable[float], store: Store
-) -> Examples:
+def read_examples(corpus: UtteranceCorpus, task: Task, hearing: Hearing, store: Store) -> Examples:
     """Only confidence has a use for utterances with no label."""
     spoken: Iterable[Spoken] = corpus.labelled(["audio"], hearing.longest_s)
     if task.name == "confidence":
         spoken = chain(spoken, corpus.unlabelled(["audio"], hearing.longest_s))
-    if task.choice == "each" or len(corpus.recordings) > _MOST_CLIPS_AT_OTHER_SPEEDS:
-        speeds = ()
     rows, unusable = [], []
     for place, part, utterance in spoken:
         for piece in map(audible, utterance.pieces(hearing.longest_s)):
-            if utterance.duration_s < SHORTEST_S or not (first := _heard(piece, hearing, 1.0, store)):
+            if utterance.duration_s < SHORTEST_S or not (heard := _heard(piece, hearing, store)):
                 unusable.append(place)
                 continue
-            others = (_heard(piece, hearing._replace(acoustics=False), speed, store) for speed in speeds)
-            keys, steps, values = zip(first, *(other or first for other in others), strict=True)
-            recording = place.rpartition(" at ")[0]
-            rows.append((keys, steps, part.wearer, recording, task.target(part.label), values[0], (), 1.0))
+            (key, steps, values), recording = heard, place.rpartition(" at ")[0]
+            rows.append((key, steps, part.wearer, recording, task.target(part.label), values, (), (), 1.0))
     if unusable:
         log.warning(
             "%s: left out %d utterances that last under %g s or hold under %g s of speech, such as %s.",
@@ -107,16 +100,11 @@ def read_examples(
     return Examples(*map(np.array, zip(*rows, strict=True)))
 
 
-def _heard(
-    piece: Utterance, hearing: Hearing, speed: float, store: Store
-) -> tuple[str, int, np.ndarray] | None:
+def _heard(piece: Utterance, hearing: Hearing, store: Store) -> tuple[str, int, np.ndarray] | None:
     """The key of its log-mel frames, its length in the encoder's steps, and its acoustic values."""
     if (clip := piece.clips.get("audio")) is None:
         return None
-    piece = piece._replace(
-        clips={"audio": clip._replace(signal=replace(clip.signal, rate_hz=speed * AUDIO_RATE_HZ))}
-    )
-    key = digest(clip.values, speed, hearing.inputs[0], hearing.shape.positions)
+    key = digest(clip.values, hearing.inputs[0], hearing.shape.positions)
 
     def frames() -> Stored:
         mel = tensor_of(hearing.inputs[0], piece)

@@ -46,7 +46,7 @@ def train(
     materials = []
     for task, sides in tasks:
         heard = hearing._replace(acoustics=hearing.acoustics and task is own)
-        examples = read_examples(sides.both, task, heard, method.speeds, frozen.store)
+        examples = read_examples(sides.both, task, heard, frozen.store)
         materials.append(Material.of(task, frozen.heard(examples), sides))
     lessons = [
         one
@@ -147,7 +147,7 @@ def _run(network: Network, card: UtteranceCard, lessons: Sequence[Lesson], froze
         known = np.hstack([examples.target[rows] for examples in own])
         target[:, head.first : head.first + len(head.labels)] = np.nan_to_num(known, nan=-1)
         targets.append(target)
-        for key, values in zip(own[0].keys[rows, 0], own[0].values[rows], strict=True):
+        for key, values in zip(own[0].keys[rows], own[0].values[rows], strict=True):
             # A detector's clips have no acoustic values, and its logits do not depend on them.
             tensors.append(
                 [frozen.mel(key).astype(np.float32), values if len(values) else usual][: len(card.inputs)]

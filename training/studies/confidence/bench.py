@@ -29,7 +29,7 @@ class Bench:
         denoise = method.denoise if denoise is None else denoise
         if (key := (id(corpus), name, denoise)) not in self._read:
             hearing = Hearing(self.plan.encoder.shape, denoise, method.hybrid and name == "confidence")
-            read = read_examples(corpus, Task.of(name, corpus), hearing, method.speeds, self.store)
+            read = read_examples(corpus, Task.of(name, corpus), hearing, self.store)
             self._read[key] = self.frozen.heard(read)
         return self._read[key]
 

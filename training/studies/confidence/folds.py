@@ -10,7 +10,7 @@ from firmware_protocol.signals import Bools, Floats
 
 from ...utterances.folds import Split
 from ...whisper.confidence import LIGHT, confidence_lesson, fit_alone, for_labeller, labeller_probabilities
-from ...whisper.detectors import Material, lessons_of, logits_for, train_detectors, with_scores
+from ...whisper.detectors import Material, lessons_of, logits_for, output_for, train_detectors, with_scores
 from ...whisper.examples import Examples
 from ...whisper.fitting import Learner
 from ...whisper.frozen import Frozen
@@ -50,14 +50,16 @@ class Outcome(NamedTuple):
 def arms_of(bench: Bench, task: Task, has_pool: bool) -> Iterator[Arm]:
     """The first is the reference. Each of the others differs from it in one thing."""
     plan, hybrid = bench.plan, bench.plan.method.hybrid
-    output = Output(task.name, task.name, task.labels, tower=task.name, fused=hybrid)
+    output = replace(output_for(task, plan.method), tower=task.name)
     reference = Arm(
         "reference", "hybrid" if hybrid else "Whisper only", output, bench.frozen, plan.method.threshold
     )
     yield reference
     if hybrid:
         yield reference._replace(
-            factor="streams", name="features only", output=replace(output, tower=None, embedded=False)
+            factor="streams",
+            name="features only",
+            output=replace(output, tower=None, embedded=False, probed=False),
         )
         yield reference._replace(factor="streams", name="Whisper only", output=replace(output, fused=False))
     if has_pool:
@@ -66,9 +68,13 @@ def arms_of(bench: Bench, task: Task, has_pool: bool) -> Iterator[Arm]:
     yield reference._replace(factor="freezing", name="no layer frozen", frozen=bench.unfrozen)
     fixed = reference._replace(output=replace(output, tower=None))
     yield fixed._replace(factor="freezing", name="every layer frozen")
+    # Another encoder's file has just one vector a clip, so it is set against Whisper's last layer alone.
+    fixed = fixed._replace(factor="encoder", output=replace(fixed.output, probed=False))
+    if plan.embeddings and output.probed:
+        yield fixed._replace(name=f"{plan.encoder.name} (frozen)")
     yield reference._replace(factor="encoder", name=plan.small_encoder.name, frozen=bench.small)
     for name, embeddings in plan.embeddings.items():
-        yield fixed._replace(factor="encoder", name=f"{name} (frozen)", embeddings=embeddings)
+        yield fixed._replace(name=f"{name} (frozen)", embeddings=embeddings)
 
 
 def run_fold(

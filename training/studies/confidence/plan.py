@@ -1,6 +1,6 @@
 """What the study runs on, its folds, and how long it will take. All is checked before any training."""
 
-import time
+import timeit
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -71,7 +71,7 @@ def held_out(corpus: UtteranceCorpus, seed: int) -> Fold:
 
 
 def estimated_s(plan: Plan) -> float:
-    """From a few clips' length, and this machine's present speed at the encoder's matrix products."""
+    """From a few clips' length, and this machine's speed at matrix products when it is otherwise idle."""
     method, layers = plan.method, plan.encoder.shape.layers
     upper = max(layers - 3, 1)
     small = (
@@ -79,23 +79,21 @@ def estimated_s(plan: Plan) -> float:
         * (plan.small_encoder.shape.width / plan.encoder.shape.width) ** 2
     )
 
-    def cost(corpus: UtteranceCorpus, trained_layers: float, epochs: int, voices: int) -> float:
+    def cost(corpus: UtteranceCorpus, trained_layers: float, epochs: int) -> float:
         """In passes of one step through one layer. Learning takes three, and about 0.7 of the clips train."""
-        return _steps(corpus) * (0.7 * 3 * trained_layers * epochs + layers * (voices + 1))
+        return _steps(corpus) * (0.7 * 3 * trained_layers * epochs + 2 * layers)
 
     labelled = sum(sum(own.values()) for own in plan.corpus.label_counts.values())
     known = min(plan.label_share * labelled / len(plan.corpus.recordings), 1)
-    filtered, voices = known + (1 - known) / 2, 1 + len(method.speeds)
+    filtered = known + (1 - known) / 2
     arms = filtered * (2 * upper + layers + small) + (known < 1) * (known + 1) * upper
-    passes = cost(plan.corpus, FOLDS * arms * method.confidence.kept_share, method.confidence.epochs, voices)
+    passes = cost(plan.corpus, FOLDS * arms * method.confidence.kept_share, method.confidence.epochs)
     fits = 10 * FOLDS
     for task, corpus in plan.detectors.items():
         again = FOLDS - 1 if corpus.wearers & plan.corpus.wearers else 0
         ablations = (3 + again + (task == "stress")) * upper + layers + small
         thinned = method.detector.kept_share if task == "stress" else 1 if method.shared else 2
-        passes += cost(
-            corpus, ablations * thinned, method.detector.epochs, 2 * voices if task == "stress" else 2
-        )
+        passes += cost(corpus, ablations * thinned, method.detector.epochs)
         fits += 6 + again
     return passes * _seconds_a_pass(plan.encoder.shape.width) + fits * _SETTING_UP_S
 
@@ -114,11 +112,8 @@ def _seconds_a_pass(width: int) -> float:
     from ...framework import tf
     from ...whisper.encoder import training_precision
 
-    steps, repeats = 1024, 10
+    steps, repeats = 256, 30
     # A layer has twelve square matrices' worth of weights.
     states, kernel = (tf.ones(shape, training_precision()) for shape in ((steps, width), (width, 12 * width)))
-    tf.matmul(states, kernel)
-    began = time.monotonic()
-    for _ in range(repeats):
-        tf.matmul(states, kernel).numpy()
-    return _OVERHEAD * (time.monotonic() - began) / (steps * repeats)
+    quickest_s = min(timeit.repeat(lambda: tf.matmul(states, kernel).numpy(), number=1, repeat=repeats))
+    return _OVERHEAD * quickest_s / steps

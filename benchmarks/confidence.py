@@ -1,0 +1,162 @@
+"""Audio to verdict with all seven heads, in the hub's own worker, against two peers in the same run.
+
+    python -m venv /tmp/peers && /tmp/peers/bin/pip install torch transformers ctranslate2
+    python -m benchmarks.confidence SPEECH.wav... --peers /tmp/peers/bin/python
+
+The models have Whisper's weights under heads that have learnt nothing, which costs just as much. The speech
+is joined without its pauses, so that trimming silence saves nothing. The peers are the paper's seven padded
+passes in transformers (spared its eGeMAPS and noise reduction), and one padded int8 pass in CTranslate2
+(spared even its log-mel). All run on one thread, take turns, and are timed in CPU time.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.whisper_encoder import PEERS, speech_of
+from edge import model_file
+from edge.loading import load_model
+from edge.utterances.card import Head
+from edge.utterances.clip import AUDIO
+from edge.utterances.cutter import LONGEST_S, Cut, Stretch
+from edge.utterances.worker import Worker
+from export.conversion import convert
+from recordings.arrivals import Opened
+from training.whisper import pretrained
+from training.whisper.confidence import with_stream
+from training.whisper.detectors import Material, fresh, lessons_of, output_for
+from training.whisper.disfluency import TYPES
+from training.whisper.examples import Examples
+from training.whisper.fitting import Lesson
+from training.whisper.frozen import Frozen
+from training.whisper.layer import keras_model
+from training.whisper.methods import METHODS
+from training.whisper.network import within
+from training.whisper.reading import Hearing, Task
+from training.whisper.store import Store
+from training.whisper.train import card_of, heads_of, with_lower_layers
+
+SECONDS = (3, 8, 12)
+TASKS = [Task("disfluency", TYPES, "each"), Task("stress", ("low", "high"), "one_of")]
+LEVELS = ("low", "medium", "high")
+ACOUSTIC_VALUES, ALL_VALUES = 88, 94
+
+
+def write_model(recipe: str, frozen: Frozen, path: Path) -> None:
+    method, rng, shape = METHODS[recipe], np.random.default_rng(0), frozen.pretrained.shape
+
+    def clips(labels: int) -> Examples:
+        names, values = (
+            np.arange(30).astype(str),
+            (rng.normal(size=(30, n)) for n in (ALL_VALUES, shape.width, 2 * frozen.layers * shape.width)),
+        )
+        return Examples(
+            names, names, names, names, np.resize(np.eye(labels), (30, labels)), *values, np.ones(30)
+        )
+
+    lessons = [
+        one for task in TASKS for one in lessons_of(Material(task, *[clips(len(task.labels))] * 2), method)
+    ]
+    own = output_for(Task("confidence", LEVELS, "one_of"), method)
+    lessons.append(Lesson(own, clips(3), clips(3)))
+    network = with_stream(fresh(lessons, frozen), own, clips(3).values, 0)
+    for name, array in network.weights.items():
+        # As after training, no two towers are alike, so the converter cannot merge them.
+        network.weights[name] = array * np.float32(rng.normal(1, 0.01, array.shape[-1]))
+    outputs = network.layout.outputs
+    for output in outputs:
+        network.weights.update(
+            within(f"head/{output.name}/calibration", {"temperature": np.ones(1), "offset": np.zeros(1)})
+        )
+    heads = [Head(task=one.task, labels=one.labels, choice=one.choice) for one in outputs]
+    card = card_of(heads_of(heads), method, Hearing(shape, method.denoise, method.hybrid))
+    model = keras_model(with_lower_layers(network, frozen.pretrained), ACOUSTIC_VALUES * method.hybrid)
+    model_file.write(path, model_file.with_card(convert(model, "dynamic", []), card))
+
+
+def cpu_s(worker: Worker, samples: np.ndarray) -> float:
+    def used_s() -> float:
+        return (
+            sum(
+                int(one.read_text().split()[0])
+                for one in Path(f"/proc/{worker.pid}/task").glob("*/schedstat")
+            )
+            / 1e9
+        )
+
+    before, stretch = used_s(), Stretch(Opened(0, "p", AUDIO), [(0, samples[:, None])])
+    worker.submit(Cut("p", 0, len(samples) / AUDIO.rate_hz, [stretch], False))
+    worker.drain(60)
+    (judged,) = worker.collect()
+    assert sum(map(len, judged.scores.values())) == len(TYPES) + 2 + len(LEVELS), "a head gave no score"
+    return used_s() - before
+
+
+def peak_mb(worker: Worker) -> float:
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{worker.pid}/status").read_text())[1]) * 1024 / 1e6
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("speech", type=Path, nargs="+")
+    parser.add_argument("--peers", help="A Python that has transformers and ctranslate2.")
+    parser.add_argument("--encoder", default=pretrained.DEFAULT)
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    speech, times, workers = speech_of(arguments.speech), {}, {}
+    clips = {f"{seconds} s": np.resize(speech, seconds * 16_000) for seconds in SECONDS}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        frozen = Frozen(pretrained.load(arguments.encoder), Store(folder))
+        for recipe in METHODS:
+            write_model(recipe, frozen, folder / recipe)
+            workers[recipe] = Worker([load_model(folder / recipe)])
+            workers[recipe].start()
+        np.savez(folder / "clips.npz", **clips)
+        command = [arguments.peers, PEERS, "serve", arguments.encoder, folder / "clips.npz"]
+        peers = arguments.peers and subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+        for clip, samples in [*clips.items()] * arguments.rounds:
+            taken = {recipe: cpu_s(worker, samples) for recipe, worker in workers.items()}
+            if peers:
+                print(clip, file=peers.stdin, flush=True)
+                taken |= json.loads(peers.stdout.readline())
+            for who, seconds in taken.items():
+                times.setdefault(who, {}).setdefault(clip, []).append(seconds)
+        if peers:
+            peers.communicate()
+        print(f"{'median CPU ms':14}", *(f"{clip:>7}" for clip in clips), "  file MB  worker's peak MB")
+        for who, own in times.items():
+            print(
+                f"{who:14}",
+                *(f"{1000 * np.median(own[clip]):7.0f}" for clip in clips),
+                end=" " if who in workers else "\n",
+            )
+            if worker := workers.get(who):
+                # Memory peaks on the longest utterance that the hub cuts, or that the model takes whole.
+                for seconds in (LONGEST_S, load_model(folder / who).card.longest_s):
+                    cpu_s(worker, np.resize(speech, int(seconds * 16_000)))
+                own["peak"] = peak_mb(worker)
+                print(f"{(folder / who).stat().st_size / 1e6:9.0f} {own['peak']:9.0f}")
+                worker.close()
+    met = all(times[recipe]["peak"] < 400 for recipe in workers)
+    if peers:
+        ours, paper, fast = (
+            np.median(times[who]["8 s"]) for who in ("shared", "transformers", "ctranslate2")
+        )
+        print(f"The default at 8 s: 1/{paper / ours:.1f} of transformers, {ours / fast:.2f} of CTranslate2.")
+        met &= paper / ours >= 20 and ours / fast <= 0.5
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
