@@ -1,70 +1,134 @@
-"""What a subscriber makes of the messages: a table of who is speaking, and who is about to."""
+"""What a subscriber makes of the messages: for each hub, who is speaking and who is about to."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Annotated
 from urllib.parse import unquote
 
-from rich.table import Table
+import msgspec
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from edge.mqtt.subscriber import Message
-from edge.voice_sources import VOICE_CHANNEL
 
-from .terminal import table_of
+from .terminal import printable, table_of
 
 _SPEAKING = {
     True: Text("● speaking", "bold green"),
     False: Text("  silent  ", "dim"),
     None: Text("  ?       ", "dim"),
 }
+_OFFLINE = Text("  offline ", "red")
 _ADDRESSEES = {"on_talk": "system", "off_talk_self": "self", "off_talk_other": "other"}
 
 
-def _told_by(model: str) -> str:
-    return "voice" if model == VOICE_CHANNEL else "model"
+class _Expiring(msgspec.Struct):
+    expires: Annotated[datetime, msgspec.Meta(tz=True)]
+
+    @property
+    def current(self) -> bool:
+        return self.expires > datetime.now(UTC)
 
 
-def _addressed(event: dict[str, Any]) -> str:
-    return f"{_ADDRESSEES.get(event['label'], event['label'])} {event['probability']:.0%}"
+class _Event(_Expiring):
+    id: str
+    group: str
+    label: str
+    probability: float
+    model: str
+
+    def __str__(self) -> str:
+        return f"{printable(_ADDRESSEES.get(self.label, self.label))} {self.probability:.0%}"
+
+
+class _WearerStatus(_Expiring):
+    online: bool
+    speaking: bool | None
+    battery: int | None = None
+    loss: float | None = None
+
+
+class _HubStatus(msgspec.Struct):
+    state: str
+    name_shared_with: list[str] = []
+    overload: dict[str, object] = {}
+    recording: dict[str, object] = {}
+
+    def __str__(self) -> str:
+        troubles = {
+            "two hubs have this name": self.name_shared_with,
+            "overloaded": self.overload.get("active"),
+            "its recording has stopped": self.recording.get("state") == "stopped",
+        }
+        return ", ".join([self.state, *(text for text, holds in troubles.items() if holds)])
+
+
+class _Hub:
+    def __init__(self) -> None:
+        self.status: _HubStatus | None = None
+        self.wearers: dict[str, _WearerStatus] = {}
+        self._latest: dict[tuple[str, str], _Event] = {}
+        self._groups: dict[str, str] = {}
+        self._tasks: set[str] = set()
+        self._outcomes: Counter[tuple[str, str]] = Counter()
+
+    def take(self, levels: list[str], document: dict[str, object]) -> None:
+        match levels:
+            case ["status"]:
+                self.status = msgspec.convert(document, _HubStatus) if document else None
+            case [wearer, "status"] if not document:
+                self.wearers.pop(wearer, None)
+            case [wearer, "status"]:
+                self.wearers[wearer] = msgspec.convert(document, _WearerStatus)
+            case [wearer, task]:
+                event, before = msgspec.convert(document, _Event), self._latest.get((wearer, task))
+                if task == "outcome" and not (before and before.id == event.id):
+                    self._outcomes[wearer, event.label] += 1
+                self._latest[wearer, task], self._groups[wearer] = event, event.group
+                self._tasks.add(task)
+
+    def row(self, wearer: str, *, health: bool) -> dict[str, object]:
+        status = self.wearers[wearer]
+        known = status.current and not (self.status and self.status.state == "offline")
+        speaking, intention = (self._latest.get((wearer, task)) for task in ("speaking", "intention"))
+        spoke, did_not = (self._outcomes[wearer, label] for label in ("spoke", "did_not_speak"))
+        row: dict[str, object] = {
+            "wearer": wearer,
+            "group": self._groups.get(wearer, ""),
+            "now": _SPEAKING[status.speaking if known else None] if status.online else _OFFLINE,
+        }
+        if not health:
+            row["told by"] = ("voice" if speaking.model.startswith("voice") else "model") if speaking else ""
+        row["about to speak"] = (
+            Text(f"▲ {intention}", "bold yellow") if intention and intention.current else ""
+        )
+        row["then spoke"] = f"{spoke} of {spoke + did_not}"
+        if "addressee" in self._tasks or not health:
+            row["spoke to"] = self._latest.get((wearer, "addressee"), "")
+        if health:
+            row["battery"] = "" if status.battery is None else f"{status.battery}%"
+            row["loss"] = "" if status.loss is None else f"{status.loss:.1%}"
+        return row
 
 
 class LiveView:
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str | None = None) -> None:
+        """A `title` stands in place of each hub's name and state, and leaves out the badges' health."""
         self._title = title
-        self._status: dict[str, dict[str, Any]] = {}
-        self._latest: dict[tuple[str, str], dict[str, Any]] = {}
-        self._outcomes: Counter[tuple[str, str]] = Counter()
+        self._hubs: defaultdict[str, _Hub] = defaultdict(_Hub)
 
     def take(self, message: Message) -> None:
-        _, _, _, *levels = map(unquote, message.topic.split("/"))
-        match levels:
-            case [wearer, "status"] if not message.document:
-                self._status.pop(wearer, None)
-            case [wearer, "status"]:
-                self._status[wearer] = message.document
-            case [wearer, "outcome"]:
-                self._outcomes[wearer, message.document["label"]] += 1
-            case [wearer, task]:
-                self._latest[wearer, task] = message.document
+        """Anyone may publish on a broker, so what is not a hub's message is passed over."""
+        with suppress(ValueError):
+            _, _, hub, *levels = map(unquote, message.topic.split("/"))
+            self._hubs[hub].take(levels, message.document)
 
-    def table(self) -> Table:
-        return table_of([self._row(wearer) for wearer in sorted(self._status)], self._title)
-
-    def _row(self, wearer: str) -> dict[str, object]:
-        speaking = self._latest.get((wearer, "speaking"), {})
-        intention = self._latest.get((wearer, "intention"))
-        about_to = Text()
-        if intention and datetime.fromisoformat(intention["expires"]) > datetime.now(UTC):
-            about_to = Text(f"▲ {intention['label']} {intention['probability']:.0%}", "bold yellow")
-        addressee = self._latest.get((wearer, "addressee"))
-        spoke, did_not = (self._outcomes[wearer, label] for label in ("spoke", "did_not_speak"))
-        return {
-            "wearer": wearer,
-            "group": speaking.get("group", ""),
-            "now": _SPEAKING[self._status[wearer]["speaking"]],
-            "told by": _told_by(speaking["model"]) if speaking else "",
-            "about to speak": about_to,
-            "then spoke": f"{spoke} of {spoke + did_not}",
-            "spoke to": _addressed(addressee) if addressee else "",
-        }
+    def tables(self) -> RenderableType:
+        parts: list[RenderableType] = []
+        for name, hub in sorted(self._hubs.items()):
+            if hub.status or hub.wearers:
+                parts.append(Text(printable(self._title or f"{name}: {hub.status or 'unknown'}"), "bold"))
+            if hub.wearers:
+                parts.append(table_of([hub.row(one, health=not self._title) for one in sorted(hub.wearers)]))
+        return Group(*parts) if parts else Text(self._title or "No hub has been heard yet.")
