@@ -1,0 +1,51 @@
+from edge.events import Event
+from edge.page.talk import Talk
+
+GROUPS = {"anna": "one", "bob": "one", "cleo": "two"}
+
+
+def event(wearer, label, time_s, task="speaking", number=0, **keys):
+    return Event(number, wearer, GROUPS[wearer], task, label, 1, time_s, "model", False, **keys)
+
+
+def rows(talk, now_s):
+    return {row["wearer"]: row for group in talk.groups(now_s) for row in group["wearers"]}
+
+
+def test_a_share_is_of_the_groups_speech_and_counts_a_turn_that_is_still_going():
+    talk = Talk(GROUPS)
+    talk.take([event("anna", "speaking", 0), event("anna", "not_speaking", 30), event("bob", "speaking", 90)])
+    found = rows(talk, 100)
+    assert [found[name]["share"] for name in GROUPS] == [0.75, 0.25, None]
+    assert [found[name]["spans"] for name in GROUPS] == [
+        [],
+        [(-60, -10, None), (-10, 0, True)],
+        [(-60, 0, None)],
+    ]
+
+
+def test_a_badge_that_goes_in_mid_turn_is_unknown_from_then_and_talks_no_more():
+    talk = Talk(GROUPS)
+    talk.take([event("anna", "speaking", 0)])
+    talk.lose("anna", 4)
+    talk.lose("anna", 9)
+    anna = rows(talk, 20)["anna"]
+    assert (anna["speaking"], anna["talked_s"], anna["spans"][-2:]) == (
+        None,
+        4,
+        [(-20, -16, True), (-16, 0, None)],
+    )
+
+
+def test_an_intention_shows_its_outcome_once_that_is_known():
+    talk = Talk(GROUPS)
+    talk.take([event("anna", "start", time_s, "intention", time_s) for time_s in (1, 50, 69)])
+    talk.take([event("anna", "spoke", 52.5, "outcome", intention=50)])
+    assert rows(talk, 70)["anna"]["intentions"] == [(-20, "spoke"), (-1, "unknown")]
+
+
+def test_speech_at_one_table_does_not_count_at_the_next():
+    talk = Talk(GROUPS)
+    talk.take([event("anna", "speaking", 0), event("cleo", "speaking", 0)])
+    talk.seat({"anna": "two", "cleo": "two"}, 30)
+    assert {name: row["talked_s"] for name, row in rows(talk, 40).items()} == {"anna": 10, "cleo": 40}
