@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 # Real sensors run a few percent off their nominal rate.
 RATE_TOLERANCE = 0.95
+# The anti-aliasing filter, and every wearer's history for it, grow with this ratio.
+MOST_DECIMATION = 1000
 
 
 class Misfit(NamedTuple):
@@ -35,6 +37,9 @@ def stream_misfit(spec: Input | UtteranceInput, signal: Signal) -> str | None:
         return f"it is in {signal.unit or 'no unit'}, and the model takes {spec.unit or 'no unit'}"
     if signal.rate_hz < spec.rate_hz * RATE_TOLERANCE:
         return f"it runs at {signal.rate_hz:g} Hz, and the model needs {spec.rate_hz:g} Hz or more"
+    most_hz = spec.rate_hz * MOST_DECIMATION
+    if isinstance(spec, Input) and spec.kind != "voice" and signal.rate_hz > most_hz:
+        return f"it runs at {signal.rate_hz:g} Hz, and the model takes at most {most_hz:g} Hz"
     return None
 
 

@@ -75,7 +75,9 @@ class Model:
         try:
             model = cls(content, card)
         except (ValueError, RuntimeError) as error:
-            raise InputError(f"{path}: LiteRT cannot run it ({error}). Export it again, or upgrade.") from None
+            raise InputError(
+                f"{path}: LiteRT cannot run it ({error}). Export it again, or upgrade."
+            ) from None
         if cause := disagreement(card, [tuple(tensor["shape"][1:].tolist()) for tensor in model._inputs]):
             raise InputError(f"{path}: its card is wrong: {cause}. Make it again with `turncue export`.")
         return model

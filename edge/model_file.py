@@ -7,7 +7,8 @@ from pathlib import Path
 
 import flatbuffers
 import msgspec
-from ai_edge_litert import schema_py_generated as schema
+from flatbuffers.number_types import Uint32Flags
+from flatbuffers.table import Table
 
 from firmware_protocol.errors import InputError
 
@@ -20,6 +21,9 @@ BUNDLED = Path(__file__).parent / "models"
 MAX_MODEL_BYTES = 1 << 30
 _CARD_NAME = b"turncue_card"
 _IDENTIFIER = b"TFL3"
+# Where TFLite's schema puts these fields in their tables. tflite-runtime ships no module that knows.
+_MODEL_BUFFERS, _MODEL_METADATA, _METADATA_NAME, _METADATA_BUFFER, _BUFFER_DATA = 12, 16, 4, 6, 4
+_OFFSET_BYTES = 4
 
 
 class _Versioned(msgspec.Struct):
@@ -84,12 +88,14 @@ def _checked_card(path: Path, content: bytes | mmap.mmap) -> AnyCard:
         if versioned.scored == "utterance":
             return msgspec.json.decode(text, type=UtteranceCard)
         return msgspec.json.decode(text, type=Card)
-    except msgspec.ValidationError as error:
+    except msgspec.DecodeError as error:
         raise InputError(f"{path}: its card is wrong: {error}. {remedy}") from error
 
 
 def with_card(content: bytes, card: AnyCard) -> bytes:
     """The model with this card, in place of any that it had."""
+    from ai_edge_litert import schema_py_generated as schema
+
     model = schema.ModelT.InitFromPackedBuf(content, 0)
     model.metadata = model.metadata or []
     entry = next((entry for entry in model.metadata if entry.name == _CARD_NAME), None)
@@ -120,11 +126,22 @@ def _bundled() -> dict[str, Path]:
 
 
 def _card_text(content: bytes | mmap.mmap) -> bytes | None:
-    model = schema.Model.GetRootAs(content)
-    for entry in map(model.Metadata, range(model.MetadataLength())):
-        if entry.Name() == _CARD_NAME:
-            return model.Buffers(entry.Buffer()).DataAsNumpy().tobytes()
+    model = Table(content, int.from_bytes(content[:_OFFSET_BYTES], "little"))
+    metadata = model.Offset(_MODEL_METADATA)
+    for number in range(metadata and model.VectorLen(metadata)):
+        entry = _element(model, _MODEL_METADATA, number)
+        if _bytes(entry, _METADATA_NAME) == _CARD_NAME:
+            buffer = entry.GetSlot(_METADATA_BUFFER, 0, Uint32Flags)
+            return _bytes(_element(model, _MODEL_BUFFERS, buffer), _BUFFER_DATA)
     return None
+
+
+def _element(table: Table, field: int, number: int) -> Table:
+    return Table(table.Bytes, table.Indirect(table.Vector(table.Offset(field)) + number * _OFFSET_BYTES))
+
+
+def _bytes(table: Table, field: int) -> bytes:
+    return table.String(table.Pos + offset) if (offset := table.Offset(field)) else b""
 
 
 def _digest(content: bytes) -> str:

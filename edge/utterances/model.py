@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
 
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats
 
 from .. import model_file
 from ..banners import no_banners
+from ..litert import Interpreter
 from ..model import Quantiser
 from .card import UNKNOWN, Head, UtteranceCard
 from .front_ends import tensors_of
@@ -67,8 +67,21 @@ class UtteranceModel:
         if utterance.duration_s < self.card.shortest_s:
             return None
         each = (tensors_of(self.card, audible(piece)) for piece in utterance.pieces(self.card.longest_s))
-        outputs = [self.outputs(tensors) for tensors in each if tensors is not None]
+        outputs = [self._checked_outputs(tensors) for tensors in each if tensors is not None]
         return np.mean(outputs, axis=0) if outputs and np.isfinite(outputs).all() else None
+
+    def _checked_outputs(self, tensors: Sequence[Floats]) -> Floats:
+        """Shapes depend on the utterance, so a card can be held against its graph only now."""
+        wrong = f"The card of the model {self.card.name!r} does not describe its graph"
+        try:
+            outputs = self.outputs(tensors)
+        except InputError:
+            raise
+        except (ValueError, RuntimeError) as error:
+            raise InputError(f"{wrong} ({error}). Export it again.") from error
+        if any(head.first + len(head.labels) > len(outputs) for head in self.card.heads):
+            raise InputError(f"{wrong}, which has {len(outputs)} outputs. Export it again.")
+        return outputs
 
     def outputs(self, tensors: Sequence[Floats]) -> Floats:
         """(outputs,) uncalibrated logits, from what `tensors_of` gives."""

@@ -1,0 +1,145 @@
+"""The plain install on other platforms: does it replay a recording as this machine does?
+
+    python -m benchmarks.platforms [aarch64] [tflite-runtime] [--keep FOLDER]
+
+`aarch64` runs Debian's arm64 Python and the aarch64 wheels under qemu-user-static. `tflite-runtime` installs
+what pyproject.toml names for 32-bit Pi OS, but for this machine's processor. Run it on Debian 12, x86-64.
+It exits 1 if any score is more than one quantisation step away. Emulation says nothing about speed.
+"""
+
+import argparse
+import csv
+import io
+import os
+import subprocess
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+
+import numpy as np
+from packaging.requirements import Requirement
+
+from edge.model import Model
+from edge.recorder import Recorder
+from simulator.conversation import generate
+from simulator.ticks import config_of, ticks_of
+
+ROOT = Path(__file__).resolve().parents[1]
+MODEL_SETS = (("speaking-demo", "intention-demo"), ("speaking-demo", "intention-timing"))
+PIP = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"]
+# LiteRT reads this file, and crashes if it describes the host.
+PI_4_CPUINFO = "".join(
+    f"processor\t: {core}\nFeatures\t: fp asimd evtstrm crc32 cpuid\nCPU implementer\t: 0x41\n"
+    "CPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: 0xd08\nCPU revision\t: 3\n\n"
+    for core in range(4)
+)
+_NAME_THE_PLATFORM = (
+    "import platform, numpy, edge.litert as l;"
+    "print(platform.machine(), l.Interpreter.__module__.split('.')[0], 'NumPy', numpy.__version__)"
+)
+
+
+def run(*command, **options):
+    return subprocess.run(
+        list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True, **options
+    ).stdout
+
+
+def requirements(machine):
+    listed = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    wanted = (one for one in listed if not one.marker or one.marker.evaluate({"platform_machine": machine}))
+    return [f"{one.name}{one.specifier}" for one in wanted]
+
+
+def debian_root(folder, architecture, packages):
+    """Unpacked with apt's state kept apart, so nothing is installed on this machine."""
+    for part in ("lists/partial", "archives/partial", "root/proc"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    (folder / "status").touch()
+    settings = {
+        "APT::Architecture": architecture,
+        "APT::Architectures": architecture,
+        "Dir::State::Lists": folder / "lists",
+        "Dir::State::Status": folder / "status",
+        "Dir::Cache": folder,
+    }
+    apt = ["apt-get", "-qq", *(f"-o{key}={value}" for key, value in settings.items())]
+    run(*apt, "update")
+    run(*apt, "install", "--download-only", "--no-install-recommends", *packages)
+    for package in (folder / "archives").glob("*.deb"):
+        run("dpkg", "-x", package, folder / "root")
+    (folder / "root/proc/cpuinfo").write_text(PI_4_CPUINFO)
+    return folder / "root"
+
+
+def aarch64(folder):
+    root, wheels = folder / "root", folder / "wheels"
+    if not wheels.exists():
+        debian_root(folder, "arm64", ["python3", "libstdc++6"])
+        tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 37))]
+        platforms = [f"--platform={tag}_aarch64" for tag in tags]
+        pins = ["--constraint", ROOT / "constraints.txt", "--only-binary=:all:", "--python-version=3.11"]
+        run(*PIP, "--target", wheels, *platforms, *pins, *requirements("aarch64"))
+    return ["qemu-aarch64-static", "-cpu", "cortex-a72", "-L", root, root / "usr/bin/python3.11"], wheels
+
+
+def tflite_runtime(folder):
+    if not (folder / "wheels").exists():
+        run(*PIP, "--target", folder / "wheels", *requirements("armv7l"))
+    return [sys.executable, "-S"], folder / "wheels"
+
+
+PLATFORMS = {"aarch64": aarch64, "tflite-runtime": tflite_runtime}
+
+
+def record(folder):
+    """A minute of four wearers. Two have no voice channel, so their speech is inferred from motion."""
+    talk = generate(4, 60, seed=1)
+    talk.streams = [
+        one for one in talk.streams if one.signal.kind == "accel" or one.wearer in talk.wearers[:2]
+    ]
+    recorder = Recorder(folder, config_of(talk), [], 1.8e9)
+    for tick in ticks_of(talk):
+        recorder.take(tick, [])
+    recorder.close(tick.now_s)
+    return folder
+
+
+def steps(python, environment, recording, names):
+    """For each score, which of its model's 256 outputs it stands for."""
+    models = [f"--model={name}" for name in names]
+    text = run(*python, "-m", "turncue", "replay", recording, *models, "--scores=-", env=environment)
+    levels = {model.card.task: model._probabilities for model in map(Model.load, names)}
+    return {
+        (row["wearer"], row["task"], row["time_s"]): int(
+            np.abs(np.sort(levels[row["task"]]) - float(row["score"])).argmin()
+        )
+        for row in csv.DictReader(io.StringIO(text))
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("platforms", nargs="*", default=list(PLATFORMS))
+    parser.add_argument("--keep", type=Path, help="keep the downloads here, for the next run")
+    arguments, worst = parser.parse_args(), 0
+    with tempfile.TemporaryDirectory() as scratch:
+        recording = record(Path(scratch, "recording"))
+        here = [steps([sys.executable], None, recording, names) for names in MODEL_SETS]
+        for name in arguments.platforms:
+            python, libraries = PLATFORMS[name](Path(arguments.keep or scratch, name).resolve())
+            environment = os.environ | {"PYTHONPATH": f"{ROOT}:{libraries}", "PYTHONDONTWRITEBYTECODE": "1"}
+            print(run(*python, "-c", _NAME_THE_PLATFORM, env=environment), end="")
+            for names, expected in zip(MODEL_SETS, here, strict=True):
+                found = steps(python, environment, recording, names)
+                assert expected and found.keys() == expected.keys(), "the hops differ"
+                apart = np.abs([found[key] - expected[key] for key in expected])
+                worst = max(worst, apart.max())
+                differ = f"{np.count_nonzero(apart)} of {len(apart)} scores differ"
+                print(f"  {' + '.join(names)}: {differ}, by at most {apart.max()} steps", flush=True)
+    sys.exit(int(worst > 1))
+
+
+if __name__ == "__main__":
+    main()
