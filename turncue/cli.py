@@ -13,6 +13,7 @@ from .commands import (
     conform,
     convert,
     demo,
+    doctor,
     enrol,
     erase,
     evaluate,
@@ -28,6 +29,7 @@ from .commands import (
     study,
     train,
     tune,
+    watch,
 )
 from .terminal import printable
 
@@ -57,6 +59,8 @@ app = typer.Typer(
 for command in (
     demo.demo,
     run.run,
+    doctor.doctor,
+    watch.watch,
     scan.scan,
     simulate.simulate,
     replay.replay,

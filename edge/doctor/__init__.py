@@ -1,0 +1,1 @@
+"""The checks behind `turncue doctor`. They publish nothing and write nothing."""

@@ -1,0 +1,139 @@
+"""Opens the links as a hub would, listens for a moment, and holds what it heard against the models."""
+
+import logging
+import math
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from logging.handlers import BufferingHandler
+
+from firmware_protocol.errors import InputError
+from firmware_protocol.frames import MAX_STREAMS
+from recordings.arrivals import Opened
+
+from ..config import BadgeConfig
+from ..fit import FitCheck, misfit
+from ..ingest import Ingest
+from ..links.transport import Links
+from ..model_file import AnyCard
+from .finding import Finding
+
+_TICK_S = 0.05
+_MOST_WARNINGS = 10_000
+_RENUMBERED = re.compile(r"/dev/tty(ACM|USB)\d+")
+
+Heard = list[tuple[BadgeConfig, list[Opened]]]
+
+
+@contextmanager
+def warnings_kept() -> Iterator[list[logging.LogRecord]]:
+    """The links and the fit check already explain their troubles, in the log."""
+    logger, kept = logging.getLogger("edge"), BufferingHandler(_MOST_WARNINGS)
+    kept.setLevel(logging.WARNING)
+    before, logger.handlers, logger.propagate = (logger.handlers, logger.propagate), [kept], False
+    try:
+        yield kept.buffer
+    finally:
+        logger.handlers, logger.propagate = before
+
+
+def check_badges(badges: Sequence[BadgeConfig], seconds: float) -> tuple[list[Finding], Heard]:
+    findings, held = [], _already_connected(badges)
+    for address in sorted(held):
+        text = "it is connected already, perhaps to a running hub, so it was left alone."
+        findings.append(Finding("note", address, text))
+    heard: Heard = []
+    if free := [badge for badge in badges if badge.address not in held]:
+        with warnings_kept() as warnings:
+            try:
+                heard = _listen(free, seconds, findings)
+            except InputError as error:
+                findings.append(Finding("fault", "links", str(error)))
+        texts = (warning.getMessage().removesuffix(" The hub keeps trying.") for warning in warnings)
+        findings += (Finding("note", "links", text) for text in texts)
+    if len({badge.address for badge in badges if _RENUMBERED.fullmatch(badge.address)}) > 1:
+        text = "these port names can swap at a reboot, and so swap wearers. Use /dev/serial/by-id."
+        findings.append(Finding("note", "links", text))
+    return findings, heard
+
+
+def _already_connected(badges: Sequence[BadgeConfig]) -> set[str]:
+    """A second client would share the connection, and end it on leaving."""
+    if not (wireless := [badge for badge in badges if badge.ble]):
+        return set()
+    import asyncio
+
+    from ..links import bluez
+    from ..links.ble_connection import service_of
+
+    async def held() -> set[str]:
+        services, found = [service_of(badge.driver) for badge in wireless], set()
+        for adapter in {badge.adapter for badge in wireless}:
+            try:
+                found |= {device.address for device in await bluez.connected(adapter, services)}
+            except Exception:  # the link meets the same fault, and explains it
+                continue
+        return found
+
+    restore_bus = bluez.use_bus(wireless[0].simulator_bus)
+    try:
+        return asyncio.run(held()) & {badge.address for badge in wireless}
+    finally:
+        restore_bus()
+
+
+def _listen(badges: Sequence[BadgeConfig], seconds: float, findings: list[Finding]) -> Heard:
+    """It stops early once every badge has sent samples."""
+    ingest, began_s, streams = Ingest(badges), time.monotonic(), dict[int, Opened]()
+
+    def now_s() -> float:
+        return time.monotonic() - began_s
+
+    with closing(Links(ingest.links, now_s)) as links:
+        while now_s() < seconds and not ingest.health.heard_since(0).all():
+            for send in [send for link in links.reopen() for send in ingest.opened(link, now_s())]:
+                links.write(*send)
+            time.sleep(_TICK_S)
+            tick = ingest.take(links.read(), now_s())
+            streams |= {entry.stream: entry for entry in tick.entries if isinstance(entry, Opened)}
+            for send in tick.sends:
+                links.write(*send)
+        for send in ingest.closing():
+            links.write(*send)
+    heard: Heard = []
+    for number, (badge, at_s) in enumerate(zip(badges, ingest.health.last_heard_s().tolist(), strict=True)):
+        own = [one for stream, one in streams.items() if stream // MAX_STREAMS == number]
+        subject = f"{badge.wearer} on {badge.address}"
+        if math.isinf(at_s):
+            findings.append(Finding("fault", subject, f"no samples in {seconds:g} s."))
+            continue
+        heard.append((badge, own))
+        text = ", ".join(f"{one.signal.kind} at {one.signal.rate_hz:g} Hz" for one in own)
+        if (battery := ingest.health.battery[number]) is not None:
+            text += f"; battery {battery}%"
+        findings.append(Finding("ok", subject, text))
+    return heard
+
+
+def check_fit(cards: Sequence[AnyCard], heard: Heard) -> Iterator[Finding]:
+    by_wearer: dict[str, list[Opened]] = {}
+    for badge, streams in heard:
+        by_wearer.setdefault(badge.wearer, []).extend(streams)
+    for card in cards:
+        if not heard:
+            yield Finding("note", f"model {card.name}", "it loads, but no badge was heard to try it on.")
+        elif fitted := sum(not misfit(card, streams, cards) for streams in by_wearer.values()):
+            yield Finding(
+                "ok", f"model {card.name}", f"it fits {fitted} of the {len(by_wearer)} wearers heard."
+            )
+    check = FitCheck(cards, live=True)
+    check.add([opened for streams in by_wearer.values() for opened in streams])
+    with warnings_kept() as warnings:
+        try:
+            check.verify(complete=True, strict=True)
+            faults = []
+        except InputError as error:
+            faults = [Finding("fault", "models", str(error))]
+    yield from faults
+    yield from (Finding("note", "models", warning.getMessage()) for warning in warnings)

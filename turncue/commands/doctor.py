@@ -1,0 +1,73 @@
+import json
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..terminal import printable
+from .options import AsJson, positive
+
+if TYPE_CHECKING:
+    from edge.doctor.finding import Finding
+
+_COLOURS = {"ok": "green", "note": "yellow", "fault": "red"}
+_SERIAL_S, _BLE_S = 5.0, 30.0
+
+
+def doctor(
+    config: Annotated[Path, typer.Argument(metavar="HUB.toml")],
+    seconds: Annotated[
+        float | None, typer.Option(metavar="S", callback=positive, help="The longest to wait for badges.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check that this machine can run a configuration. It exits 1 if there is a fault."""
+    findings = []
+    for finding in _findings(config, seconds):
+        findings.append(finding)
+        if not as_json:
+            level = typer.style(f"{finding.level:5}", _COLOURS[finding.level])
+            typer.echo(f"{level}  {printable(finding.subject)}: {printable(finding.text)}")
+    counts = Counter(finding.level for finding in findings)
+    if as_json:
+        print(json.dumps([finding._asdict() for finding in findings], indent=2))
+    else:
+        print(f"\nFaults: {counts['fault']}. Notes: {counts['note']}.")
+    raise typer.Exit(bool(counts["fault"]))
+
+
+def _findings(path: Path, seconds: float | None) -> Iterator["Finding"]:
+    from edge.config import load_config
+    from edge.core import Core
+    from edge.doctor import machine
+    from edge.doctor.badges import check_badges, check_fit
+    from edge.doctor.capacity import check_capacity
+    from edge.doctor.finding import Finding
+    from edge.loading import AnyModel, load_model
+    from edge.model import Model
+    from firmware_protocol.errors import InputError
+
+    config, folder, models = load_config(path), path.parent, list[AnyModel]()
+    yield from machine.check_broker(config, folder)
+    patience_s = seconds or (_BLE_S if any(badge.ble for badge in config.badge) else _SERIAL_S)
+    findings, heard = check_badges(config.badge, patience_s)
+    yield from findings
+    for named in config.model:
+        try:
+            model = load_model(named.path, folder)
+            Core([*models, model], {"": ""}, None)  # it refuses two models for one task
+            models.append(model)
+        except (InputError, OSError) as error:
+            yield Finding("fault", "models", str(error))
+    yield from check_fit([model.card for model in models], heard)
+    yield from machine.check_page(config, folder)
+    yield from machine.check_secrets(config, folder)
+    yield from machine.check_disk(config, folder, heard)
+    yield from machine.check_clock()
+    windowed = [model for model in models if isinstance(model, Model)]
+    try:
+        yield check_capacity(config, windowed, [[one.signal for one in own] for _, own in heard])
+    except InputError as error:
+        yield Finding("fault", "capacity", str(error))
