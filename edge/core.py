@@ -64,7 +64,7 @@ class Core:
     def regroup(self, groups: Mapping[str, str], reset: Collection[str]) -> None:
         """New wearers join, others may move, and every stream of those who are `reset` is closed."""
         self._groups |= groups
-        self.pipeline.regroup(groups, reset)
+        self.pipeline.lineup.regroup(groups, reset)
         if self._hearing:
             self._hearing.regroup(groups, reset)
         if self._cutter:
@@ -72,7 +72,7 @@ class Core:
 
     def swap(self, models: Sequence[AnyModel], streams: Sequence[Opened], now_s: float) -> None:
         """`streams` are those that are open."""
-        self.pipeline.swap([model for model in models if isinstance(model, Model)], now_s)
+        self.pipeline.lineup.swap([model for model in models if isinstance(model, Model)], now_s)
         self.utterance_models = [model for model in models if isinstance(model, UtteranceModel)]
         kinds = {kind for model in self.utterance_models for kind in model.card.kinds}
         if kinds != self._kinds:

@@ -32,10 +32,10 @@ class FitWatch:
         self._note(declared)
         self._check.verify(complete=self._complete, strict=True)
 
-    def inherit(self, streams: Sequence[Opened], *, expect_more: bool) -> None:
-        """Raises InputError if a model fits none of these, and no new badge might suit it."""
+    def inherit(self, streams: Sequence[Opened], *, patient: bool) -> None:
+        """Raises InputError if a model fits none of these, unless `patient` for badges yet to be heard."""
         self._note([one for one in streams if one.stream // MAX_STREAMS in self._badges])
-        self._check.verify(complete=self._complete or not expect_more, strict=False)
+        self._check.verify(complete=self._complete or not patient, strict=False)
 
     def take(self, openings: Sequence[Opened], now_s: float) -> None:
         if openings:

@@ -27,7 +27,7 @@ from recordings.arrivals import Opened, Skip, Stamped, Step
 
 from . import clocks
 from .config import BadgeConfig
-from .floods import FASTEST, Allowance
+from .floods import FASTEST, Allowance, IgnoredLinks
 from .health import Health
 from .roster import Roster
 from .rows import grown
@@ -39,8 +39,6 @@ PROBE_EVERY_S = 10.0
 _PROBE_TRIES, _QUICK_ANSWER_S = 6, 0.01
 # Boards print a few lines as they boot, and a port opens in mid-frame. That is worth no warning.
 _WARN_AT_DISCARDS = 10
-# A link of one badge that brings this much rubbish in a tick is not parsed for a while.
-_FLOOD_DISCARDS, _IGNORE_FOR_S = 1000, 2.0
 
 
 class Tick(NamedTuple):
@@ -71,7 +69,7 @@ class Ingest:
         self.clocks, self.health, self._allowance = clocks.Clocks(0), Health(0), Allowance()
         self.discards: Counter[tuple[int, str]] = Counter()
         self._period_s, self._latest_s = np.zeros(0), np.zeros(0)
-        self._ignored_until_s: dict[int, float] = {}
+        self._ignored = IgnoredLinks()
         self._period_ends_s = 0.0
         self._unsent: list[Report] = []
         self._faults_told: set[Fault] = set()
@@ -92,7 +90,7 @@ class Ingest:
         for link in old.on_link.keys() - roster.on_link.keys():
             self._driver_of_link.pop(link).detach(link)
             self._probes_owed.pop(link, None)
-            self._ignored_until_s.pop(link, None)
+            self._ignored.since_s.pop(link, None)
         self._link_of_badge = {badge: link for link, own in roster.on_link.items() for badge in own}
         streams, reset = len(roster.badges) * MAX_STREAMS, old.lost_a_badge(roster)
         self.streams = {n: one for n, one in self.streams.items() if n // MAX_STREAMS in self._link_of_badge}
@@ -137,12 +135,13 @@ class Ingest:
     def take(self, chunks: Sequence[Chunk], now_s: float) -> Tick:
         tick, self._reopened = Tick([*self._reopened], [], now_s), []
         answers: list[ProbeAnswered] = []
-        discarded: list[int] = []
-        if self._ignored_until_s:
+        chatter: list[int] = []  # the link of each report that is no samples
+        if self._ignored.since_s:
             chunks = self._without_ignored(chunks, tick)
         for report in self._decode(chunks, now_s):
             if isinstance(report, ProbeAnswered):
                 answers.append(report)
+                chatter.append(self._link_of_badge[report.badge])
                 if report.received_s - report.sent_s < _QUICK_ANSWER_S:
                     self._probes_owed.pop(self._link_of_badge[report.badge], None)
                 tick.entries.append(report)
@@ -156,6 +155,7 @@ class Ingest:
                 tick.entries.extend(self._begin(report))
             elif isinstance(report, Battery):
                 self.health.battery[report.badge] = report.percent
+                chatter.append(self._link_of_badge[report.badge])
                 tick.entries.append(report)
             elif isinstance(report, Send):
                 tick.sends.append(report)
@@ -163,10 +163,9 @@ class Ingest:
                 self._tell(report)
             else:
                 self._count(report)
-                discarded.append(report.link)
+                chatter.append(report.link)
         self._learn_from(answers)
-        if len(discarded) >= _FLOOD_DISCARDS:
-            self._ignore_floods(Counter(discarded), now_s)
+        self._ignored.review(chatter, self.roster.on_link, now_s)
         if now_s >= self._period_ends_s:
             self.clocks.close_period()
             self.health.forget_repeats()
@@ -230,17 +229,10 @@ class Ingest:
                 _warn(self._badges[badge], cause)
         return packets
 
-    def _ignore_floods(self, discarded: Counter[int], now_s: float) -> None:
-        badges = Counter(self._link_of_badge.values())
-        for link, count in discarded.items():
-            if count >= _FLOOD_DISCARDS and badges[link] == 1:
-                self._ignored_until_s[link] = now_s + _IGNORE_FOR_S
-
     def _without_ignored(self, chunks: Sequence[Chunk], tick: Tick) -> list[Chunk]:
-        self.discards.update((link, "flood") for link, _, _ in chunks if link in self._ignored_until_s)
-        heeded = [chunk for chunk in chunks if chunk[0] not in self._ignored_until_s]
-        for link in [link for link, until_s in self._ignored_until_s.items() if tick.now_s >= until_s]:
-            del self._ignored_until_s[link]
+        self.discards.update((link, "flood") for link, _, _ in chunks if link in self._ignored.since_s)
+        heeded, released = self._ignored.sift(chunks, tick.now_s)
+        for link in released:
             tick.sends.extend(self.opened(link, tick.now_s))
         return heeded
 

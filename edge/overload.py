@@ -24,7 +24,8 @@ class Overload:
     def __init__(self, patience: float = 1.0) -> None:
         """`patience` stretches every limit."""
         self._patience = patience
-        self.active, self.episodes = False, 0
+        self.active = False
+        self._told: set[str] = set()
         self.resting = 0  # badges
         self._slow_ticks = self._long_ticks = self._calm_ticks = 0
 
@@ -40,15 +41,21 @@ class Overload:
         if not self.active:
             if self._slow_ticks >= 2 or cpu_s > _HEAVY_TICK_CPU_S:
                 self.active, self._calm_ticks = True, 0
-                self.episodes += 1
-                if self.episodes == 1:
-                    log.warning("The hub cannot keep up, so it skips hops. Move badges to another hub.")
+                self._warn("The hub cannot keep up, so it skips hops. Move badges to another hub.")
             return
         self._long_ticks = self._long_ticks + 1 if took_s > _LONGEST_TICK_S else 0
         self._calm_ticks = self._calm_ticks + 1 if on_time else 0
         if self._long_ticks >= 2:
             self._long_ticks = 0
             self.resting += (badges - self.resting) // 2
+            self._warn(
+                "The hub is still behind, so its last badges are not scored. Move them to another hub."
+            )
         elif self._calm_ticks >= _CALM_TICKS:
             self.active, self._calm_ticks = self.resting > 0, 0
             self.resting = max(self.resting - math.ceil(badges / 20), 0)
+
+    def _warn(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            log.warning("%s", message)

@@ -1,22 +1,20 @@
 """The core: arrivals in, scores and events out. It does no I/O and is handed the time."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from firmware_protocol.errors import InputError
-from firmware_protocol.signals import Bools, Floats, Ints, Signal
-from recordings.arrivals import Opened, Samples, Skip, Step, join
+from firmware_protocol.signals import Bools, Floats, Ints
+from recordings.arrivals import Samples, Skip, Step, join
 
-from .card import TurnRules
-from .config import MAX_BADGES
 from .events import Event
 from .floor import Floor, Moment
 from .front_ends.base import Hops
+from .lineup import Lineup
 from .model import Model
 from .skipping import Skipping
 from .switch import Switch
@@ -59,10 +57,6 @@ class Activity(NamedTuple):
     fresh: Bools
 
 
-def group_numbers(groups: Mapping[str, str]) -> Ints:
-    return np.unique(list(groups.values()), return_inverse=True)[1]
-
-
 def by_channels(arrivals: Sequence[Samples]) -> dict[int, Samples]:
     batches = defaultdict(list)
     for samples in arrivals:
@@ -80,22 +74,7 @@ class Pipeline:
         activity: bool = False,
     ) -> None:
         """`groups` gives each wearer's group. Their order gives them their rows."""
-        self.wearers, self._groups, self._wants_scores = list(groups), dict(groups), scores
-        self._row_of = {wearer: row for row, wearer in enumerate(groups)}
-        self._group_of_row = group_numbers(groups)
-        self._group_numbers = dict(zip(groups.values(), self._group_of_row.tolist(), strict=True))
-        # Inside the pipeline, the streams below this are the wearers' inferred voice activity.
-        self._first_stream = max(len(groups), MAX_BADGES)
-        tasks = {model.card.task: Task(model, self._group_of_row) for model in models}
-        if len(tasks) < len(models):
-            names = ", ".join(model.card.name for model in models)
-            raise InputError(f"{names}: two of these models have the same task. Give one for each task.")
-        self._speaking, self._intention = tasks.get("speaking"), tasks.get("intention")
-        # By task: a model whose windows are filling, and when it takes over.
-        self._successors: dict[str, tuple[Task, float]] = {}
-        self._streams: list[dict[int, Opened]] = [{} for _ in groups]
-        self._floor = self._new_floor()
-        self._voice_switch = Switch(len(groups), 0.5, 0.5)
+        self.lineup, self._wants_scores = Lineup(models, groups), scores
         self._awaiting_outcome: list[tuple[Event, Moment | None]] = []
         self.numbers = count(1)
         self._activity: list[Activity] | None = [] if activity else None
@@ -109,7 +88,7 @@ class Pipeline:
     def advance(self, step: Step) -> Results:
         results = Results([], [])
         waiting: list[Samples] = []
-        if self._successors:
+        if self.lineup.successors:
             self._hand_over(step.now_s, results)
         for arrival in step.arrivals:
             if isinstance(arrival, Samples):
@@ -117,9 +96,9 @@ class Pipeline:
             else:
                 self._score(waiting, results)
                 waiting = []
-                self._open(arrival)
+                self.lineup.open(arrival)
         self._score(waiting, results)
-        self._resolve(step.now_s, results)
+        self._resolve(self.lineup.floor, step.now_s, results)
         results.events.sort(key=lambda event: event.time_s)
         return results
 
@@ -137,97 +116,11 @@ class Pipeline:
         taken, self._activity = self._activity, []
         return taken
 
-    def regroup(self, groups: Mapping[str, str], reset: Collection[str] = ()) -> None:
-        """New wearers get rows at the end. Every stream of those who are `reset` is closed."""
-        self._groups |= groups
-        self.wearers = list(self._groups)
-        self._row_of = {wearer: row for row, wearer in enumerate(self.wearers)}
-        numbers = self._group_numbers
-        self._group_of_row = np.array([numbers.setdefault(g, len(numbers)) for g in self._groups.values()])
-        self._streams += [{} for _ in self.wearers[len(self._streams) :]]
-        self._floor.feed.regroup(self._group_of_row)
-        self._voice_switch.grow(len(self.wearers))
-        for task in self._tasks():
-            task.regroup(self._group_of_row)
-        for row in map(self._row_of.__getitem__, reset):
-            self._streams[row] = {}
-            self._floor.feed.close(row)
-            for task in self._tasks():
-                task.windows.close(row)
-
-    def swap(self, models: Sequence[Model], now_s: float) -> None:
-        """A model that must fill windows of its own leaves the old one at work until then."""
-        wanted, waiting, self._successors = {m.card.task: m for m in models}, self._successors, {}
-        self._speaking = self._speaking if "speaking" in wanted else None
-        self._intention = self._intention if "intention" in wanted else None
-        for name, model in wanted.items():
-            old = self._speaking if name == "speaking" else self._intention
-            if name in waiting and waiting[name][0].model is model:
-                self._successors[name] = waiting[name]
-            elif old is None or old.model is not model:
-                task = Task(model, self._group_of_row, self._open_streams(inferred=name == "intention"))
-                at_once = old is None or task.takes_windows_of(old)
-                self._successors[name] = task, now_s if at_once else now_s + task.fills_in_s
-
     def _hand_over(self, now_s: float, results: Results) -> None:
-        due = [name for name, (_, due_s) in self._successors.items() if due_s <= now_s]
-        for name in due:
-            task, old = (
-                self._successors.pop(name)[0],
-                self._speaking if name == "speaking" else self._intention,
-            )
-            if old:
-                task.switch.go_on_from(old.switch)
-            self._speaking, self._intention = (
-                (task, self._intention) if name == "speaking" else (self._speaking, task)
-            )
-        if "intention" in due and (floor := self._new_floor()).made_for != self._floor.made_for:
-            self._resolve(np.inf, results)
-            self._floor = floor
-        for row in range(len(self.wearers)) if due else ():
-            if (voice := self._inferred_voice(row)) and voice != self._streams[row].get(row):
-                self._route(voice, row)
-
-    def _tasks(self) -> list[Task]:
-        at_work = filter(None, (self._speaking, self._intention))
-        return [*at_work, *(task for task, _ in self._successors.values())]
-
-    def _open_streams(self, *, inferred: bool) -> list[tuple[Opened, int]]:
-        every = ((opened, row) for row, own in enumerate(self._streams) for opened in own.values())
-        return [(opened, row) for opened, row in every if inferred or not opened.inferred]
-
-    def _new_floor(self) -> Floor:
-        card = self._intention and self._intention.model.card
-        rules, horizon_s = (card.turns, card.horizon_s) if card else (TurnRules(), 0.0)
-        floor = Floor(self._group_of_row, rules, horizon_s, with_history=bool(card))
-        for opened, row in self._open_streams(inferred=True):
-            floor.feed.open(opened, row)
-        return floor
-
-    def _open(self, opened: Opened) -> None:
-        row, speaking = self._row_of[opened.wearer], self._speaking
-        if speaking and opened.inferred:  # the model's own decisions take the place of recorded ones
-            return
-        self._route(opened._replace(stream=opened.stream + self._first_stream), row)
-        reads_it = speaking and any(spec.kind == opened.signal.kind for spec in speaking.model.card.inputs)
-        if reads_it and (voice := self._inferred_voice(row)):
-            self._route(voice, row)
-
-    def _route(self, opened: Opened, row: int) -> None:
-        self._streams[row][opened.stream] = opened
-        self._floor.feed.open(opened, row)
-        for task in self._tasks():
-            if not (opened.inferred and task.model.card.task == "speaking"):
-                task.windows.open(opened, row)
-
-    def _inferred_voice(self, row: int) -> Opened | None:
-        speaking = self._speaking
-        if not (speaking and self._intention and speaking.windows.reads(row)):
-            return None
-        kinds = {spec.kind for spec in speaking.model.card.inputs}
-        read = [one for one in self._streams[row].values() if one.signal.kind in kinds and not one.inferred]
-        voice = Signal("voice", ("voice",), "", 1 / speaking.model.card.hop_s)
-        return Opened(row, self.wearers[row], voice, any(one.simulated for one in read), inferred=True)
+        floor = self.lineup.floor
+        self.lineup.hand_over(now_s)
+        if self.lineup.floor is not floor:
+            self._resolve(floor, np.inf, results)
 
     def _score(self, arrivals: list[Samples], results: Results) -> None:
         if self._skipping:
@@ -237,18 +130,19 @@ class Pipeline:
         if not arrivals:
             return
         samples = {
-            channels: batch._replace(stream=batch.stream + self._first_stream)
+            channels: batch._replace(stream=batch.stream + self.lineup.first_stream)
             for channels, batch in by_channels(arrivals).items()
         }
-        if self._speaking and (inferred := self._infer_speaking(self._speaking, samples, results)):
+        speaking, intention = map(self.lineup.tasks.get, ("speaking", "intention"))
+        if speaking and (inferred := self._infer_speaking(speaking, samples, results)):
             samples[1] = join([samples[1], inferred]) if 1 in samples else inferred
-        for successor, _ in self._successors.values():
+        for successor, _ in self.lineup.successors.values():
             successor.windows.push(samples)
         if 1 in samples:
             self._follow_voices(samples[1], results)
-        if self._intention:
-            self._infer_intentions(self._intention, samples, results)
-            self._resolve(-np.inf, results)
+        if intention:
+            self._infer_intentions(intention, samples, results)
+            self._resolve(self.lineup.floor, -np.inf, results)
 
     def _infer_speaking(self, task: Task, samples: dict[int, Samples], results: Results) -> Samples | None:
         batch = task.windows.push(samples)
@@ -262,18 +156,18 @@ class Pipeline:
             probability[scored] = task.model.predict(batch.take(scored).tensors)
         speaking, flips = task.switch.push(hops.row, probability, batch.fresh)
         for hop in flips:
-            voice = self._floor.feed.sources.get(int(hops.row[hop]))
+            voice = self.lineup.floor.feed.sources.get(int(hops.row[hop]))
             if voice is None or voice.inferred:
                 results.events.append(self._speaking_event(hops, hop, speaking, probability, task.model.name))
         if self._activity is not None:
-            sensed = [row for row, voice in self._floor.feed.sources.items() if not voice.inferred]
+            sensed = [row for row, voice in self.lineup.floor.feed.sources.items() if not voice.inferred]
             own = ~np.isin(hops.row, sensed)
             self._activity.append(Activity(hops.row[own], hops.time_s[own], speaking[own], batch.fresh[own]))
         if self._wants_scores:
             label, muted = np.zeros(len(speaking), int), np.zeros(len(speaking), bool)
             columns: list[Any] = [hops.row, hops.time_s, probability, label, batch.fresh, muted]
             results.scores.append(Scores(task.model, *(c if scored is None else c[scored] for c in columns)))
-        if not self._intention:
+        if "intention" not in self.lineup.tasks:
             return None
         return Samples(
             hops.row, hops.index, hops.time_s, hops.arrival_s, speaking[:, None].astype(np.float32)
@@ -287,19 +181,20 @@ class Pipeline:
         return scored.nonzero()[0]
 
     def _follow_voices(self, samples: Samples, results: Results) -> None:
-        framed = self._floor.feed.push(samples)
+        framed = self.lineup.floor.feed.push(samples)
         if framed is None:
             return
-        hops, activity = framed.hops, self._floor.feed.frames.items[framed.position, 0].astype(float)
-        speaking, flips = self._voice_switch.push(hops.row, activity, framed.fresh)
+        inferring = "speaking" in self.lineup.tasks
+        hops, activity = framed.hops, self.lineup.floor.feed.frames.items[framed.position, 0].astype(float)
+        speaking, flips = self.lineup.voice_switch.push(hops.row, activity, framed.fresh)
         if self._activity is not None:
-            own = ~(hops.inferred & bool(self._speaking))
+            own = ~(hops.inferred & inferring)
             self._activity.append(Activity(hops.row[own], hops.time_s[own], speaking[own], framed.fresh[own]))
-        sources = self._floor.feed.sources
+        sources = self.lineup.floor.feed.sources
         results.events.extend(
             self._speaking_event(hops, hop, speaking, activity, source_of(sources[hops.row[hop]]))
             for hop in flips
-            if not (hops.inferred[hop] and self._speaking)
+            if not (hops.inferred[hop] and inferring)
         )
 
     def _infer_intentions(self, task: Task, samples: dict[int, Samples], results: Results) -> None:
@@ -309,32 +204,32 @@ class Pipeline:
         if (scored := self._scored(batch)) is not None:
             batch = batch.take(scored)
         card, hops, probability = task.model.card, batch.hops, task.model.predict(batch.tensors)
-        position, age_s = self._floor.look_up(hops)
-        muted = self._floor.is_speaking(position, age_s)
+        position, age_s = self.lineup.floor.look_up(hops)
+        muted = self.lineup.floor.is_speaking(position, age_s)
         urge = np.where(hops.inferred, probability / card.thresholds.inferred_scale, probability)
         fired = fire(task.switch, hops.row, urge, batch.fresh, muted)
         if self._wants_scores:
-            label = self._floor.held_a_turn(position, age_s).astype(int)
+            label = self.lineup.floor.held_a_turn(position, age_s).astype(int)
             results.scores.append(
                 Scores(task.model, hops.row, hops.time_s, probability, label, batch.fresh, muted)
             )
         if not fired:
             return
-        continues = self._floor.held_a_turn(position[fired], age_s[fired]).tolist()
+        continues = self.lineup.floor.held_a_turn(position[fired], age_s[fired]).tolist()
         for hop, held in zip(fired, continues, strict=True):
             event = self._event(hops, hop, "intention", card.labels[held], probability[hop], task.model.name)
             used = (spec for spec, present in zip(card.inputs, batch.present[hop], strict=True) if present)
             event.horizon_s, event.evidence = card.horizon_s, tuple(dict.fromkeys(s.evidence for s in used))
             results.events.append(event)
-            moment = self._floor.moment(int(hops.row[hop]), int(position[hop]), float(age_s[hop]))
+            moment = self.lineup.floor.moment(int(hops.row[hop]), int(position[hop]), float(age_s[hop]))
             self._awaiting_outcome.append((event, moment))
 
-    def _resolve(self, now_s: float, results: Results) -> None:
+    def _resolve(self, floor: Floor, now_s: float, results: Results) -> None:
         still_open = []
         for intention, moment in self._awaiting_outcome:
-            due_s = intention.time_s + self._floor.settles_after_s
+            due_s = intention.time_s + floor.settles_after_s
             if moment:
-                label = self._floor.outcome(moment, final=now_s > due_s + OUTCOME_PATIENCE_S)
+                label = floor.outcome(moment, final=now_s > due_s + OUTCOME_PATIENCE_S)
             else:
                 label = "unknown" if now_s >= due_s else None
             if label is None:
@@ -355,11 +250,11 @@ class Pipeline:
 
     def _event(self, hops: Hops, hop: int, task: str, label: str, probability: float, model: str) -> Event:
         row = hops.row[hop]
-        wearer, simulated = self.wearers[row], any(one.simulated for one in self._streams[row].values())
+        wearer, simulated = self.lineup.wearers[row], self.lineup.is_simulated(row)
         return Event(
             next(self.numbers),
             wearer,
-            self._groups[wearer],
+            self.lineup.groups[wearer],
             task,
             label,
             round(float(probability), 4),

@@ -104,5 +104,6 @@ def _plan(config: HubConfig, folder: Path, running: Running) -> Plan:
     moved = [(number_of[badge] - place) * MAX_STREAMS for place, badge in enumerate(config.badge)]
     declared = [one._replace(stream=one.stream + moved[one.stream // MAX_STREAMS]) for one in trial.declared]
     fit = FitWatch(models, roster, declared, fatal=False)
-    fit.inherit(running.streams, expect_more=len(roster.badges) > len(running.roster.badges))
+    all_proven = all(model.name in in_use for model in models)
+    fit.inherit(running.streams, patient=all_proven or len(roster.badges) > len(running.roster.badges))
     return Plan(config, roster, models, fit, broker, running.judges.successor(utterance_models))

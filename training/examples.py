@@ -8,7 +8,8 @@ import numpy as np
 from edge.card import Card
 from edge.feed import Wanted
 from edge.front_ends.base import Hops
-from edge.pipeline import by_channels, group_numbers
+from edge.lineup import group_numbers
+from edge.pipeline import by_channels
 from edge.replay import groups_of
 from edge.windows import Batch, Windows
 from firmware_protocol.signals import Bools, Floats, Ints

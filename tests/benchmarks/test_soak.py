@@ -1,0 +1,8 @@
+from benchmarks.soak import soak
+
+
+def test_fifty_badges_come_through_two_minutes_of_every_fault(program):
+    program("mosquitto")
+    figures, checks = soak(120, badges=50, kills=10)
+    assert [check for check, holds in checks.items() if not holds] == [], figures
+    assert all(figures["episodes"].values()) and figures["last_status"]["events"]["dropped"]
