@@ -7,13 +7,17 @@ silence that the lines after it do not make up for starts the stream afresh.
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any
 
+import msgspec
 import numpy as np
 
-from .driver import BadgeSettings, Chunk, Described, Discarded, Driver, Packets, Report
+from .driver import BadgeSettings, Chunk, Described, Discarded, Driver, Fault, Packets, Report
 from .errors import InputError
 from .frames import MAX_STREAMS
+from .gravity import unit_from_gravity
 from .signals import AXES, Floats, Signal, standard_unit
 
 MAX_LINE_BYTES = 1024
@@ -21,9 +25,12 @@ GAP_AFTER_S = 1.0
 # A port that was this quiet after opening cannot have been opened in the middle of a line.
 CLEAN_START_AFTER_S = 0.1
 SKIPPED_COLUMN = "_"
+# So much acceleration is held against its stated unit. It is less than any model's window.
+_UNIT_CHECK_S, _UNIT_CHECK_LINES = 0.4, 10
 
 _SEPARATORS = bytes.maketrans(b",;\t\r", b"    ")
 _FIELD_LABEL = re.compile(rb"(?<![^ \n])[A-Za-z_][^ \n:=]*[:=]")
+_ROWS = msgspec.json.Decoder(list[list[float]])
 _LARGEST = float(np.finfo(np.float32).max) / 1e6
 
 
@@ -47,6 +54,8 @@ class _Link:
     started: bool = False
     just_opened: bool = True
     mid_line: bool = False
+    # The first lines, until their unit has been checked.
+    opening: list[Floats] | None = field(default_factory=list)
 
 
 _Lines = tuple[_Link, bytes, int]  # whole lines from one link, and how many
@@ -54,15 +63,20 @@ _Lines = tuple[_Link, bytes, int]  # whole lines from one link, and how many
 
 def _parse(text: bytes, fields: int, lines: int) -> Floats | None:
     """(lines, fields) numbers, or None unless every line holds just that many."""
-    text = text.translate(_SEPARATORS)
-    if b":" in text or b"=" in text:
-        text = _FIELD_LABEL.sub(b" ", text)
     try:
-        # Each line's end becomes a NaN, which shows whether every line was whole.
-        table = np.array(text.replace(b"\n", b" nan ").split(), np.float64).reshape(lines, fields + 1)
+        # Most sketches print numbers as JSON writes them, and msgspec reads those three times as fast.
+        rows: list[Any] = _ROWS.decode(b"[[" + text[:-1].replace(b"\t", b",").replace(b"\n", b"],[") + b"]]")
+    except msgspec.DecodeError:
+        text = text.translate(_SEPARATORS)
+        if b":" in text or b"=" in text:
+            text = _FIELD_LABEL.sub(b" ", text)
+        rows = [line.split() for line in text.split(b"\n")[:-1]]
+    if len(rows) != lines or set(map(len, rows)) != {fields}:
+        return None
+    try:
+        numbers = np.fromiter(chain.from_iterable(rows), np.float64, lines * fields).reshape(lines, fields)
     except ValueError:
         return None
-    numbers = table[:, :-1]
     return numbers if np.abs(numbers).max() < _LARGEST else None
 
 
@@ -112,7 +126,7 @@ class LinesDriver(Driver):
                 reports += self._drain(waiting)
                 link.started, link.next_index = False, 0
             link.heard_s = read_s
-            if link.started and end <= MAX_LINE_BYTES:
+            if link.started and link.opening is None and end <= MAX_LINE_BYTES:
                 waiting[link.layout].append((link, text, lines))
             else:
                 reports += self._drain(waiting) + self._one_by_one(link, text)
@@ -139,7 +153,8 @@ class LinesDriver(Driver):
 
     def _one_by_one(self, link: _Link, text: bytes) -> list[Report]:
         reports: list[Report] = []
-        rows, ends = [], []
+        rows: list[Floats] = []
+        ends: list[int] = []
         for line in text.split(b"\n")[:-1]:
             cut, link.mid_line = link.mid_line, False
             if len(line) <= MAX_LINE_BYTES and not line.strip():
@@ -159,10 +174,39 @@ class LinesDriver(Driver):
                 reports.append(link.described)
             rows.append(row)
             ends.append(link.next_index)
-        if rows:
-            streams, counts = [link.stream] * len(rows), [1] * len(rows)
-            reports.append(_packets(link.layout, streams, ends, counts, np.concatenate(rows)))
-        return reports
+            if unit := _other_unit(link, row):
+                reports += [*_singles(link, rows, ends), _uncalibrate(link, unit)]
+                rows, ends = [], []
+        return reports + _singles(link, rows, ends)
+
+
+def _other_unit(link: _Link, row: Floats) -> str:
+    """The unit that gravity shows, if this line completes the opening and it is not the stated one."""
+    if link.opening is None:
+        return ""
+    link.opening.append(row.take(link.layout.picked, axis=1))
+    if len(link.opening) < max(_UNIT_CHECK_S * link.layout.rate_hz, _UNIT_CHECK_LINES):
+        return ""
+    values, link.opening, signal = np.concatenate(link.opening), None, link.described.signals[0]
+    unit = (
+        unit_from_gravity(values, span=1, share=0.8) if (signal.kind, signal.unit) == ("accel", "g") else ""
+    )
+    return unit if standard_unit("accel", unit)[1] != link.layout.factor else ""
+
+
+def _uncalibrate(link: _Link, true_unit: str) -> Fault:
+    """The stream begins again as counts, which are still recorded, and which no model takes for g."""
+    counts = Signal("accel", AXES, "counts", link.layout.rate_hz)
+    link.described = link.described._replace(signals=(counts,))
+    link.layout, link.started, link.next_index = replace(link.layout, factor=1.0), False, 0
+    cause = f"gravity shows that its numbers are in {true_unit}, not the stated unit, so no model reads them"
+    return Fault(link.number, f'{cause}. Set unit = "{true_unit}"')
+
+
+def _singles(link: _Link, rows: list[Floats], ends: list[int]) -> list[Report]:
+    if not rows:
+        return []
+    return [_packets(link.layout, [link.stream] * len(rows), ends, [1] * len(rows), np.concatenate(rows))]
 
 
 def _packets(

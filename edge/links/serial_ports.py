@@ -6,7 +6,7 @@ pyserial only opens and configures a port. Its own reads use select(), which fai
 
 import logging
 import os
-import selectors
+import select
 import termios
 from collections.abc import Callable, Mapping
 
@@ -25,13 +25,16 @@ REOPEN_EVERY_S = 0.5
 _READ_BYTES = 4095
 # What a link may bring in one tick: 1.3 MB/s by default. A flood past it waits in the port's buffer.
 _MOST_READS = 16
+# Edge-triggered, which spares the kernel asking every port that it reported last time.
+_ON_ARRIVAL = select.EPOLLIN | select.EPOLLET
 
 
 class SerialPorts(Transport):
     def __init__(self, links: Mapping[int, BadgeConfig], clock: Callable[[], float]) -> None:
         super().__init__(links, clock)
         allow_descriptors(len(links))
-        self._selector = selectors.DefaultSelector()
+        self._poll = select.epoll()
+        self._link_of: dict[int, int] = {}
         self._descriptors: dict[int, int] = {}
         self._warned: set[int] = set()
         self._next_try_s = -float("inf")
@@ -54,22 +57,22 @@ class SerialPorts(Transport):
 
     def read(self, wait_s: float = 0) -> list[Chunk]:
         chunks = []
-        ready = self._selector.select(wait_s)
+        ready = self._poll.poll(wait_s, len(self._descriptors) + 1)
         now_s = self._clock()
-        for key, _ in ready:
+        for descriptor, happened in ready:
+            link = self._link_of[descriptor]
             try:
-                data = os.read(key.fd, _READ_BYTES)
-                if len(data) == _READ_BYTES:
-                    data += _read_backlog(key.fd)
-            except BlockingIOError:
-                continue
+                data = os.read(descriptor, _READ_BYTES)
             except OSError:
                 data = b""
+            if len(data) == _READ_BYTES:
+                data += _read_backlog(descriptor)
+                self._poll.modify(descriptor, _ON_ARRIVAL)  # so that what is left is reported again
+            elif happened != select.EPOLLIN:  # a hang-up or an error
+                self._drop(link)
+                self._warn(link, "the port has gone. Check its cable")
             if data:
-                chunks.append((key.data, data, now_s))
-            else:  # readable yet empty is how an unplugged port looks
-                self._drop(key.data)
-                self._warn(key.data, "the port has gone. Check its cable")
+                chunks.append((link, data, now_s))
         return chunks
 
     def write(self, link: int, data: bytes) -> None:
@@ -82,7 +85,7 @@ class SerialPorts(Transport):
     def close(self) -> None:
         for link in list(self._descriptors):
             self._drop(link)
-        self._selector.close()
+        self._poll.close()
 
     def _open(self, link: int) -> bool:
         badge = self._links[link]
@@ -92,7 +95,8 @@ class SerialPorts(Transport):
         except (OSError, termios.error, ValueError) as error:
             self._warn(link, _explain(error))
             return False
-        self._selector.register(self._descriptors[link], selectors.EVENT_READ, link)
+        self._link_of[self._descriptors[link]] = link
+        self._poll.register(self._descriptors[link], _ON_ARRIVAL)
         self.worth_waiting_for = True
         if link in self._warned:
             self._warned.remove(link)
@@ -101,7 +105,8 @@ class SerialPorts(Transport):
 
     def _drop(self, link: int) -> None:
         descriptor = self._descriptors.pop(link)
-        self._selector.unregister(descriptor)
+        self._poll.unregister(descriptor)
+        del self._link_of[descriptor]
         os.close(descriptor)
 
     def _warn(self, link: int, cause: str) -> None:
