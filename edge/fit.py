@@ -4,9 +4,13 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from firmware_protocol.errors import InputError
+from firmware_protocol.gravity import could_be_gravity, lasting_g
 from firmware_protocol.signals import Signal
 from recordings.arrivals import Opened
+from recordings.recording import Recording, Stream
 
 from .card import Input
 from .model_file import AnyCard
@@ -19,6 +23,8 @@ log = logging.getLogger(__name__)
 RATE_TOLERANCE = 0.95
 # The anti-aliasing filter, and every wearer's history for it, grow with this ratio.
 MOST_DECIMATION = 1000
+# A sensor may read 0 while it wakes.
+_LEAST_SHARE_WITH_GRAVITY = 0.25
 
 
 class Misfit(NamedTuple):
@@ -41,6 +47,31 @@ def stream_misfit(spec: Input | UtteranceInput, signal: Signal) -> str | None:
     if isinstance(spec, Input) and spec.kind != "voice" and signal.rate_hz > most_hz:
         return f"it runs at {signal.rate_hz:g} Hz, and the model takes at most {most_hz:g} Hz"
     return None
+
+
+def check_gravity(card: AnyCard, recording: Recording) -> None:
+    """The motion front end finds "up" by gravity, so without it, or in a wrong unit, scores mean nothing."""
+    for spec in (spec for spec in card.inputs if spec.front_end == "motion"):
+        fitting = [stream for stream in recording.streams if not stream_misfit(spec, stream.signal)]
+        for wearer, stream in {stream.wearer: stream for stream in reversed(fitting)}.items():
+            if (size_g := _size_without_gravity(stream)) is not None:
+                raise InputError(
+                    f"{recording.name}: wearer {wearer!r}: the model needs acceleration with gravity, which "
+                    f"averages 1 g, and this averages {size_g:.2g} g. Correct --unit (`unit` in a manifest) "
+                    'or, if gravity was removed ("linear" acceleration), use a recording that has it.'
+                )
+
+
+def _size_without_gravity(stream: Stream) -> float | None:
+    """None as soon as gravity shows, so only a stream that lacks it is read to its end."""
+    sizes_g, seconds, with_gravity = [], 0, 0
+    for block in stream.blocks():
+        sizes_g.append(lasting_g(block.values, stream.signal.rate_hz))
+        seconds += len(sizes_g[-1])
+        with_gravity += int(could_be_gravity(sizes_g[-1]).sum())
+        if with_gravity > seconds * _LEAST_SHARE_WITH_GRAVITY:
+            return None
+    return float(np.median(np.concatenate(sizes_g))) if sizes_g else None
 
 
 def may_use(card: AnyCard, stream: Opened) -> bool:

@@ -11,7 +11,7 @@ from recordings.arrivals import Step, openings, steps_of
 from recordings.recording import Recording
 
 from .core import Core
-from .fit import FitCheck
+from .fit import FitCheck, check_gravity
 from .loading import AnyModel
 from .pipeline import OUTCOME_PATIENCE_S, Results, Scores
 from .roster import FIRST_DETECTED_STREAM
@@ -37,6 +37,10 @@ def check_fit(recordings: Sequence[Recording], models: Sequence[AnyModel]) -> No
             )
         check.add(openings(recording.streams), recording.name)
     check.verify(complete=True, strict=True)
+    # A hub's recording replays as it ran, and one dead sensor must not bar the whole room.
+    for recording in (one for one in recordings if not one.recorded):
+        for model in models:
+            check_gravity(model.card, recording)
 
 
 def groups_of(recording: Recording) -> dict[str, str]:

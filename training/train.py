@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge.card import LABELS, Card, Training, TurnRules
-from edge.fit import stream_misfit
+from edge.fit import check_gravity, stream_misfit
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Bools, Floats, Ints, Signal
 
@@ -172,3 +172,4 @@ def _check_streams(corpus: Corpus, card: Card) -> None:
                         f"the {spec.kind} stream of {wearer!r} does not suit "
                         f"the {card.recipe} recipe: {reasons[0]}. Correct its row, or leave it out."
                     )
+        check_gravity(card, recording)

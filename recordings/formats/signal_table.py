@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from firmware_protocol.errors import InputError
+from firmware_protocol.gravity import unit_from_gravity
 from firmware_protocol.signals import Floats, Signal
 from recordings import stamps
 from recordings.recording import Block, Hints, Recording, Stream
@@ -19,7 +20,7 @@ from recordings.tables.devices import dialect_of
 from recordings.tables.layout import Layout, find_layout, plain_name, split
 from recordings.tables.numbers import Numbers
 from recordings.tables.sensors import Sensor, chosen_sensors, find_sensors, places_of
-from recordings.units import kind_measured_in, settle_unit, unit_from_gravity
+from recordings.units import kind_measured_in, settle_unit
 
 # The rows whose values tell a kind or a unit.
 _JUDGED_ROWS = 1024

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from firmware_protocol.errors import InputError
+from firmware_protocol.gravity import unit_from_gravity
 from firmware_protocol.signals import AXES, Floats, channel_names
 from recordings.channels import check_channels
 from recordings.recording import Hints
 from recordings.source import Source
 from recordings.tables.columns import VECTOR_KINDS, Column, kind_named
 from recordings.tables.layout import plain_name
-from recordings.units import kind_measured_in, unit_from_gravity
+from recordings.units import kind_measured_in
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +33,10 @@ def places_of(source: Source, names: list[str], columns: list[Column], wanted: t
     for spelled in ([column.name for column in columns], names):
         spellings |= {plain_name(name): place for place, name in reversed(list(enumerate(spelled))) if name}
     for name in wanted:
+        # A whole word or words of just one name will do, such as Accel_WR_X of Shimmer_40AC_Accel_WR_X_CAL.
+        within = [p for p, whole in enumerate(names) if f"_{plain_name(name)}_" in f"_{plain_name(whole)}_"]
+        if len(within) == 1 and any(map(str.isalpha, name)):
+            spellings.setdefault(plain_name(name), within[0])
         if plain_name(name) not in spellings:
             raise InputError(
                 f"{source}: has no column {name!r}. Give --columns from these: {_listing(names)}."

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firmware_protocol.driver import BadgeSettings, Described
+from firmware_protocol.driver import BadgeSettings, Described, Fault
 from firmware_protocol.errors import InputError
 from firmware_protocol.frames import MAX_STREAMS
 from firmware_protocol.lines import LinesDriver
@@ -91,3 +91,18 @@ def test_columns_pick_and_order_the_axes_and_units_are_converted():
 def test_settings_that_leave_the_signal_in_doubt_are_refused(settings):
     with pytest.raises(InputError):
         driver_for(**settings)
+
+
+@pytest.mark.parametrize("lines_a_chunk", [1, 7, 28])
+@pytest.mark.parametrize(
+    ("size", "stated", "shown"), [(9.8, "g", "m/s2"), (1, "m/s2", "g"), (1000, "g", "mg"), (9.8, "m/s2", "")]
+)
+def test_numbers_that_gravity_shows_to_be_in_another_unit_go_on_as_counts(size, stated, shown, lines_a_chunk):
+    chunk = f"0,{-size},0\n".encode() * lines_a_chunk
+    reports = decode(*[chunk] * (28 // lines_a_chunk), unit=stated)
+    units = [report.signals[0].unit for report in reports if isinstance(report, Described)]
+    remedies = [report.cause.split(". ")[-1] for report in reports if isinstance(report, Fault)]
+    assert (units, remedies) == ((["g", "counts"], [f'Set unit = "{shown}"']) if shown else (["g"], []))
+    samples = samples_of(reports)[0]
+    assert len(samples) == 28
+    assert samples[-1][1][1] == pytest.approx(-size if shown else -1, rel=0.01)

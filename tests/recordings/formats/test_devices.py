@@ -110,3 +110,12 @@ def test_actigraph_epoch_counts_are_refused(tmp_path):
     text = "--- Data File Created By ActiGraph ---\nEpoch Period (hh:mm:ss) 00:01:00\n-----\n" + "0,0,1\n" * 9
     with pytest.raises(InputError, match=r"counts.*not acceleration"):
         described(write(tmp_path, {"a.csv": text}) / "a.csv", rate_hz=30, unit="g")
+
+
+def test_columns_may_be_picked_by_a_part_of_their_names_that_no_other_has(tmp_path):
+    names = [f"Unit_7_Accel_{sensor}_{axis}_CAL" for sensor in ("LN", "WR") for axis in "XYZ"]
+    (tmp_path / "a.csv").write_text(",".join(names) + "\n" + "0,0,1,0,-1,0\n" * 9)
+    (found,) = open_input(tmp_path / "a.csv", Hints(25, columns=("WR_X", "wr_y", "Accel_WR_Z")))
+    assert found.streams[0].read().values[0].tolist() == [0, -1, 0]
+    with pytest.raises(InputError, match="has no column 'X'"):
+        open_input(tmp_path / "a.csv", Hints(25, columns=("X", "Y", "Z")))
