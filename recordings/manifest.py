@@ -1,5 +1,6 @@
 """A manifest's files, put together into recordings."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -11,6 +12,8 @@ from recordings.manifest_rows import Row, is_manifest, listed, read_rows
 from recordings.recording import Hints, Label, Part, Recording, Stream
 from recordings.timeline import end_of, joined
 from recordings.voice import SPEAKING, VOICE, check_length, voice_stream
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -83,7 +86,9 @@ def _shares(row: Row, file: Recording) -> list[_Share]:
     streams = _own_streams(row, file) if not only_labels else []
     labels = _own_labels(row, file) if annotated else file.labels
     wearers = [stream.wearer for stream in streams] or [label.wearer for label in labels]
-    if annotated:
+    if annotated and file.labels and not labels:
+        logger.warning("%s: its tier is empty, which is taken to mean that nothing happened.", row.place)
+    elif annotated:
         labels = _mapped(row, labels)
     shares = []
     for wearer in dict.fromkeys(wearers or [cells["wearer"] or row.path.stem]):
@@ -145,8 +150,10 @@ def _own_labels(row: Row, file: Recording) -> list[Label]:
     labels = file.labels
     several = len({(label.tier, label.wearer) for label in labels}) > 1
     # The markers in a signal file are all its wearer's.
-    if tier or (wearer and several and _is_label_file(file)):
-        known = {name.casefold() for label in labels for name in (label.tier, label.wearer)}
+    empty = {name.casefold() for name in file.empty_tiers}
+    marked = {name.casefold() for label in labels for name in (label.tier, label.wearer)}
+    if tier or (wearer and (several or wearer.casefold() in empty - marked) and _is_label_file(file)):
+        known = marked | (empty if labels else set())
         names = [tier or wearer] if not tier or tier.casefold() in known else listed(tier)
         for name in names:
             if name.casefold() not in known:
@@ -155,7 +162,9 @@ def _own_labels(row: Row, file: Recording) -> list[Label]:
                 )
         wanted = {name.casefold() for name in names}
         # A tier's own name comes before the person that tiers are marked with.
-        field = "tier" if wanted <= {name.casefold() for name in tiers} and tier else "wearer"
+        field = (
+            "tier" if wanted <= {name.casefold() for name in tiers} | empty - marked and tier else "wearer"
+        )
         labels = [
             label for label in labels if wanted & {label.tier.casefold(), getattr(label, field).casefold()}
         ]

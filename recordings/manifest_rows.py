@@ -3,7 +3,8 @@
 import logging
 import math
 import re
-from dataclasses import dataclass
+import unicodedata
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from firmware_protocol.errors import InputError
@@ -74,7 +75,8 @@ def read_rows(source: Source, hints: Hints) -> list[Row]:
         cells |= {"label": cells["label"].casefold(), "split": _SPLITS[cells["split"].casefold()]}
         # P01 and p01 are one person, who must not end up on both sides of a split.
         for name in ("wearer", "recording", "group"):
-            cells[name] = spellings.setdefault((name, cells[name].casefold()), cells[name])
+            alike = unicodedata.normalize("NFKC", cells[name]).casefold()
+            cells[name] = spellings.setdefault((name, alike), cells[name])
         numbers = {name: _number(place, name, cells[name], decimal_comma) for name in _NUMBERS if cells[name]}
         own_hints = Hints(
             numbers.pop("rate_hz", hints.rate_hz),
@@ -86,7 +88,7 @@ def read_rows(source: Source, hints: Hints) -> list[Row]:
         categories = {name: given[name] for name in others}
         placement, label_map = _placement(place, numbers), _label_map(place, cells["label_map"])
         rows.append(Row(place, path, cells, categories, own_hints, placement, label_map))
-    return rows
+    return _with_labels_mapped(rows)
 
 
 def listed(cell: str) -> list[str]:
@@ -119,10 +121,35 @@ def _placement(place: str, numbers: dict[str, float]) -> Placement:
 
 
 def _label_map(place: str, cell: str) -> dict[str, str]:
-    """From each text, case-folded, to its meaning."""
-    entries = [entry for entry in cell.split(";") if entry.strip()]
-    if any(entry.count("=") != 1 for entry in entries):
+    """From each text, case-folded, to its meaning. An arrow, a colon or JSON will do for =."""
+    text = re.sub(r"""["']""", "", cell[1:-1]) if cell[:1] + cell[-1:] == "{}" else cell
+    link = next((link for link in ("=>", "=", "->") if link in text), ":")
+    for between in ";|,":
+        pairs = [entry.split(link) for entry in text.split(between) if entry.strip()]
+        if all(len(pair) == 2 for pair in pairs):
+            break
+    else:
         raise InputError(f"{place}: `label_map` is {cell!r}. Write it like talk=speaking;*=other.")
-    pairs = (entry.split("=") for entry in entries)
     meanings = {text.strip().casefold(): meaning.strip() for text, meaning in pairs}
     return meanings | {text: SPEAKING for text, meaning in meanings.items() if meaning.casefold() == SPEAKING}
+
+
+def _with_labels_mapped(rows: list[Row]) -> list[Row]:
+    """A map may be copied down the column, so it need only fit one row, and leaves other labels alone."""
+
+    def meaning(row: Row) -> str | None:
+        label = row.cells["label"]
+        return row.label_map.get(label, row.label_map.get("*")) if label else ""
+
+    of_use = {row.cells["label_map"] for row in rows if meaning(row) is not None or row.cells["tier"]}
+    for row in rows:
+        if row.label_map and row.cells["label_map"] not in of_use:
+            raise InputError(
+                f"{row.place}: `label_map` matches no `label`. Map {row.cells['label']!r}, or leave it empty."
+            )
+    return [
+        row
+        if (meant := meaning(row)) is None
+        else replace(row, cells=row.cells | {"label": meant.casefold()})
+        for row in rows
+    ]

@@ -112,6 +112,8 @@ class Recording:
     # The date at 0 s, where it is known.
     started_unix_s: float | None = None
     recorded: Recorded | None = None
+    # The tiers of a label file on which nothing is marked.
+    empty_tiers: tuple[str, ...] = ()
 
     @property
     def wearers(self) -> list[str]:

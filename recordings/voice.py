@@ -31,7 +31,7 @@ def voice_stream(
     return Stream(VOICE, wearer, blocks)
 
 
-def annotated(name: object, labels: list[Label]) -> Recording:
+def annotated(name: object, labels: list[Label], tiers: Iterable[str] = ()) -> Recording:
     """A label file as a recording, with the voice activity of the wearers that it marks as speaking."""
     for label in labels:
         if not abs(label.start_s) + abs(label.end_s) < limits.MAX_LABEL_TIME_S:
@@ -39,7 +39,9 @@ def annotated(name: object, labels: list[Label]) -> Recording:
                 f"{name}: a label on {label.tier!r} runs from {label.start_s:g} to {label.end_s:g} s. "
                 "Give times in seconds from the start of the recording."
             )
-    return Recording(str(name), _speakers_streams(name, labels), labels)
+    used = {label.tier for label in labels}
+    empty = tuple(tier for tier in tiers if tier not in used)
+    return Recording(str(name), _speakers_streams(name, labels), labels, empty_tiers=empty)
 
 
 def _speakers_streams(name: object, labels: list[Label]) -> list[Stream]:

@@ -27,7 +27,7 @@ def read(source: Source, _hints: Hints) -> list[Recording]:
         document.adocument[_SCHEMA] = ""
         Elan.parse_eaf(source.unpacked(), document, suppress_version_warning=True)
         labels = _labels(document)
-    return [annotated(source, labels)]
+    return [annotated(source, labels, document.tiers)]
 
 
 def _labels(document: Any) -> list[Label]:

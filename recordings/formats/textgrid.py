@@ -22,4 +22,4 @@ def read(source: Source, _hints: Hints) -> list[Recording]:
             for tier in grid["tiers"]
             for *times, mark in tier["entries"]
         ]
-    return [annotated(source, labels)]
+    return [annotated(source, labels, (tier["name"] for tier in grid["tiers"]))]

@@ -144,3 +144,41 @@ def test_the_summary_is_the_inspect_document(manifest):
     assert (
         summary["labels"][0].items() >= {"tier": "Bo", "start_s": 4, "end_s": 5, "text": "speaking"}.items()
     )
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "talk:speaking;nod:yes",
+        "talk -> speaking | nod -> yes",
+        '"talk=>speaking, nod=>yes"',
+        '"{""talk"": ""speaking"", ""nod"": ""yes""}"',
+    ],
+)
+def test_a_label_map_may_be_written_in_any_usual_way(manifest, cell):
+    (found,) = manifest(f"path,wearer,tier,label_map\nnotes.eaf,ann,A,{cell}\n")
+    assert [label.text for label in found.labels] == ["speaking", "yes"]
+
+
+def test_a_label_map_gives_a_rows_label_its_meaning_and_must_match_one(manifest):
+    rows = "path,label,label_map\ndata/a.csv,Reading,{0}\ndata/a.csv,not_speaking,{0}\n"
+    found = manifest(rows.format("reading=speaking"))
+    assert [one.parts[0].label for one in found] == ["speaking", "not_speaking"]
+    with pytest.raises(InputError, match="line 2: `label_map` matches no `label`"):
+        manifest(rows.format("singing=speaking"))
+
+
+@pytest.mark.parametrize("tier", ["Cy", ""])
+def test_a_wearer_whose_tier_is_empty_never_spoke(manifest, tmp_path, tier):
+    document = pympi.Eaf()
+    document.add_tier("Cy")
+    document.add_annotation("default", 1000, 2000, "talk")
+    document.to_file(tmp_path / "quiet.eaf")
+    (found,) = manifest(f"path,wearer,tier,label_map\nquiet.eaf,cy,{tier},talk=speaking\n")
+    assert (found.labels, found.parts[0].annotated) == ([], True)
+    assert found.stream("voice", "cy").read().values.tolist() == [[0]] * 200
+
+
+def test_an_accent_typed_as_one_character_or_as_two_is_one_wearer(manifest):
+    found = manifest("path,wearer\ndata/a.csv,Zo\u00eb\ndata/a.csv,Zoe\u0308\n")
+    assert found[0].wearers == found[1].wearers
