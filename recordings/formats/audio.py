@@ -24,8 +24,13 @@ def read(source: Source, _hints: Hints) -> list[Recording]:
     rate_hz = check_rate(source, float(info.samplerate))
     check_channels(source, info.channels)
 
+    class Unseeking(soundfile.SoundFile):  # type: ignore[misc]
+        def seekable(self) -> bool:
+            """The library otherwise seeks after every read, which garbles the next frames of an MP3."""
+            return False
+
     def pieces() -> Iterator[Floats]:
-        with reading(source, "audio"), soundfile.SoundFile(source.path) as sound:
+        with reading(source, "audio"), Unseeking(source.path) as sound:
             while len(piece := sound.read(_BLOCK_VALUES // info.channels, "float32", always_2d=True)):
                 yield piece
 

@@ -115,3 +115,11 @@ def test_a_file_that_is_not_what_its_name_says_is_refused_by_name(tmp_path, suff
     (tmp_path / f"odd.{suffix}").write_bytes(b"something else entirely")
     with pytest.raises(InputError, match="odd"):
         summarise(open_input(tmp_path / f"odd.{suffix}"))
+
+
+def test_an_mp3_read_in_pieces_is_the_same_as_read_whole_and_prints_nothing(tmp_path, capfd):
+    time_s = np.arange(300_000) / 16_000
+    soundfile.write(tmp_path / "a.mp3", 0.3 * np.sin(900 * time_s**1.2) * np.sin(5 * time_s), 16_000)
+    whole, _ = soundfile.read(tmp_path / "a.mp3", dtype="float32", always_2d=True)
+    assert np.allclose(open_input(tmp_path / "a.mp3")[0].streams[0].read().values, whole, atol=1e-5)
+    assert capfd.readouterr().err == ""
