@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from zlib import crc32
@@ -30,31 +32,50 @@ def config_text(badges: Sequence[Table], models: Sequence[str | Path], broker: s
 
 
 def write_config(path: Path, text: str) -> None:
-    """Replaces only an empty file, or one that was written here and has not been edited since."""
+    """Replaces only an empty file, or one that was written here. Tables added at its end are kept."""
     body = text.encode(errors="replace")
     try:
-        if path.exists() and not _replaceable(path):
+        added = _added_to(path) if path.exists() else b""
+        if added is None:
             raise InputError(
                 f"{path}: it exists, and is not a configuration as the simulator left it. "
                 "Remove it, or choose another name."
             )
+        if added and not _is_toml(body + added):
+            raise InputError(
+                f"{path}: what was added at its end is not TOML, or repeats a table such as --broker's "
+                "[mqtt]. Correct it, or choose another name."
+            )
         # A hub that waits for the file never sees half of it.
         target = path.resolve()
         draft = target.with_name(f".{target.name}.{os.getpid()}")
-        draft.write_bytes(_heading(body) + body)
+        draft.write_bytes(_heading(crc32(body)) + body + added)
         draft.replace(target)
     except OSError as error:
         raise InputError(f"{path}: cannot write it: {error.strerror}. Choose another place.") from None
 
 
-def _heading(body: bytes) -> bytes:
-    return b"# Written by turncue simulate, which replaces it unless it has been edited (%08x).\n" % crc32(
-        body
-    )
+def _heading(checksum: int) -> bytes:
+    return b"# Written by turncue simulate (%08x). Add tables at the end, and it keeps them.\n" % checksum
 
 
-def _replaceable(path: Path) -> bool:
+def _added_to(path: Path) -> bytes | None:
+    """The tables that follow what was written here, or None if the file differs in any other way."""
     if not path.is_file() or path.stat().st_size > _MAX_BYTES:
+        return None
+    heading, *lines = path.read_bytes().splitlines(keepends=True) or [b""]
+    checksum = 0
+    for count, line in enumerate(lines, 1):
+        if heading == _heading(checksum := crc32(line, checksum)):
+            added = b"".join(lines[count:])
+            # A bare key would belong to the last badge, which may be another one now.
+            return added if not added.strip() or re.match(rb"(?:\s|#.*\n)*+\[", added) else None
+    return None if heading else b""
+
+
+def _is_toml(content: bytes) -> bool:
+    try:
+        tomllib.loads(content.decode())
+    except ValueError:
         return False
-    heading, newline, body = path.read_bytes().partition(b"\n")
-    return heading + newline in (b"", _heading(body))
+    return True

@@ -263,6 +263,20 @@ def test_the_config_is_valid_whatever_wearers_are_called(tmp_path):
         assert tomllib.loads((tmp_path / "hub.toml").read_text())["mqtt"] == {"url": "mqtt://127.0.0.1:1884"}
 
 
+def test_tables_added_to_a_written_config_outlast_the_next_run(tmp_path):
+    path, added = tmp_path / "hub.toml", '\n# mine\n[mqtt]\nurl = "mqtt://127.0.0.1:1884"\n'
+    with VirtualBadges.generated(1) as badges:
+        badges.write_config(path)
+    path.write_text(path.read_text() + added)
+    with VirtualBadges.generated(2) as badges:
+        badges.write_config(path)
+        badges.write_config(path)
+        with pytest.raises(InputError, match="repeats a table"):
+            badges.write_config(path, broker="mqtt://127.0.0.1:1885")
+    text = path.read_text()
+    assert (text.count("[[badge]]"), text.count("[mqtt]"), text.endswith(added)) == (2, 1, True)
+
+
 def test_a_config_that_someone_wrote_or_edited_is_kept(tmp_path):
     path = tmp_path / "hub.toml"
     with VirtualBadges.generated(1) as badges:
