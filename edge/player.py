@@ -1,5 +1,6 @@
 """Sends a replay's results to files and to a broker, at full speed or at a set pace."""
 
+import logging
 import time
 from collections.abc import Sequence
 from typing import Self, TextIO
@@ -14,6 +15,8 @@ from .loading import AnyModel
 from .mqtt.publisher import Publisher, hub_status
 from .replay import replay_between
 from .score_table import ScoreTable
+
+log = logging.getLogger(__name__)
 
 HUB_NAME = "replay"
 _PACED_STEP_S = 0.05
@@ -47,9 +50,11 @@ class Player:
         if self._table:
             self._table.begin(given_as, recording.name, recording.wearers)
         step_s = self._speed and min(_PACED_STEP_S * self._speed, 10)
+        found = False
         for now_s, results in replay_between(
             recording, self._models, start_s, stop_s, scores=bool(self._table), step_s=step_s
         ):
+            found = found or bool(results.events or results.utterances or results.scores)
             if self._speed:
                 started_s = started_s or time.monotonic() - now_s / self._speed
                 self._wait_until(started_s + now_s / self._speed)
@@ -62,6 +67,10 @@ class Player:
                 self._write(self._events, results.events, writer, recording, given_as)
             if self._publisher:
                 self._publish(self._publisher, results.events, writer)
+        if not found and start_s is None and stop_s is None:
+            log.warning(
+                "%s: no results. It may have no unbroken stretch as long as a window.", recording.name
+            )
 
     def _write(
         self, file: TextIO, events: list[Event], writer: EventWriter, recording: Recording, given_as: str

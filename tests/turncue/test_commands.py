@@ -42,6 +42,13 @@ def test_replay_writes_a_score_for_each_hop_and_the_events(folder):
     ]
 
 
+def test_replay_says_when_a_recording_is_too_short_to_give_anything(folder):
+    (folder / "short.csv").write_text("# simulated\nx,y,z\n" + "0,-1,0\n" * 20)
+    result = turncue("replay", "short.csv", "--rate", "25", "--model", "speaking-demo", cwd=folder)
+    assert (result.returncode, result.stdout) == (0, "")
+    assert "short.csv: no results" in result.stderr
+
+
 @pytest.mark.parametrize("pace", [[], ["--speed", "40"]])
 def test_replay_publishes_to_a_broker(folder, mosquitto, pace):
     with subscription(mosquitto.url) as messages:
