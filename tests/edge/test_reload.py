@@ -4,14 +4,18 @@ import threading
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
 import turncue
+from edge.config import BadgeConfig
 from edge.hub import Hub
+from edge.ingest import Ingest
 from edge.model import Model
 from edge.mqtt.subscriber import subscription
 from edge.utterances.card import UtteranceInput
+from firmware_protocol import pcm
 from recordings.segments.erase import erase
 from simulator.badges import VirtualBadges
 from simulator.conversation import generate
@@ -72,6 +76,33 @@ def test_a_wearer_whose_badge_is_replaced_is_scored_from_the_new_one(tmp_path):
     assert hub.scores["anna", "speaking"][-1][0] > 11.8
     assert {e.model for e in hub.events if e.task == "speaking" and e.time_s > 5} == {models()[0].name}
     assert gist(turncue.replay(tmp_path, "speaking-demo", "intention-demo").events) == gist(hub.events)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_series_of_reloads_leaves_an_untouched_group_alone_and_replays(tmp_path, seed):
+    rng, hub = np.random.default_rng(seed), Wired(talk(), BEFORE, models(), tmp_path, per_port=1 + seed)
+    for at_s in (0.1, 3.5, 4, 7.5, 11):
+        groups = {wearer: str(rng.choice(["0", "b", "z"])) for wearer in ("cleo", "dev", "eve", "fay")}
+        worn = {
+            int(badge): str(rng.choice(list(groups))) for badge in rng.permutation(4)[: rng.integers(5)] + 2
+        }
+        others = {badge: (wearer, groups[wearer]) for badge, wearer in worn.items()}
+        hub.run(at_s).reload(others | {0: BEFORE[0], 1: BEFORE[1]}, models())
+    hub.run(16).finish()
+    assert of({"anna", "bob"}, hub.scores) == of({"anna", "bob"}, undisturbed().scores)
+    assert gist(turncue.replay(tmp_path, "speaking-demo", "intention-demo").events) == gist(hub.events)
+
+
+def test_a_microphones_channel_changes_hands_and_the_other_runs_on():
+    def badges(second):
+        return [BadgeConfig("anna", microphone="desk"), BadgeConfig(second, microphone="desk", channel=2)]
+
+    ingest, block = Ingest(badges("bob")), pcm.HEADER.pack(16_000, 2) + bytes(4 * 320)
+    ingest.take([(0, block, 0.02)], 0.02)
+    ingest.follow(ingest.roster.after(badges("cleo")))
+    opened, stamped = ingest.take([(0, block, 0.04)], 0.04).entries
+    assert (opened.wearer, stamped.packets.stream.tolist()) == ("cleo", [0, opened.stream])
+    assert stamped.packets.first[0] == 320 and list(ingest.roster.on_link) == [0]
 
 
 def renamed(old, **changes):
