@@ -1,16 +1,21 @@
 """The plain install on other platforms: does it replay a recording as this machine does?
 
-    python -m benchmarks.platforms [aarch64] [tflite-runtime] [--keep FOLDER]
+    python -m benchmarks.platforms [aarch64] [armv7l] [tflite-runtime] [--keep FOLDER]
 
-`aarch64` runs Debian's arm64 Python and the aarch64 wheels under qemu-user-static. `tflite-runtime` installs
-what pyproject.toml names for 32-bit Pi OS, but for this machine's processor. Run it on Debian 12, x86-64.
-It exits 1 if any score is more than one quantisation step away. Emulation says nothing about speed.
+Run it on Debian 12, x86-64, with qemu-user-static. It exits 1 if any score is more than one quantisation
+step away. Emulation says nothing about speed.
+
+aarch64         Debian's arm64 Python and the aarch64 wheels.
+armv7l          Debian's armhf Python and tflite-runtime's armv7l wheel. What has no such wheel, and would
+                come from piwheels on a Pi, is Debian's (NumPy 1.24) or is built with gcc-arm-linux-gnueabihf.
+tflite-runtime  Just what pyproject.toml names for 32-bit Pi OS (NumPy 1.26), but for this processor.
 """
 
 import argparse
 import csv
 import io
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -73,15 +78,50 @@ def debian_root(folder, architecture, packages):
     return folder / "root"
 
 
+def install_for(machine, folder, *wanted):
+    tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 37))]
+    platforms = [f"--platform={tag}_{machine}" for tag in tags]
+    pins = ["--constraint", ROOT / "constraints.txt", "--only-binary=:all:", "--python-version=3.11"]
+    run(*PIP, "--target", folder, *platforms, *pins, *wanted)
+
+
 def aarch64(folder):
     root, wheels = folder / "root", folder / "wheels"
     if not wheels.exists():
         debian_root(folder, "arm64", ["python3", "libstdc++6"])
-        tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 37))]
-        platforms = [f"--platform={tag}_aarch64" for tag in tags]
-        pins = ["--constraint", ROOT / "constraints.txt", "--only-binary=:all:", "--python-version=3.11"]
-        run(*PIP, "--target", wheels, *platforms, *pins, *requirements("aarch64"))
+        install_for("aarch64", wheels, *requirements("aarch64"))
     return ["qemu-aarch64-static", "-cpu", "cortex-a72", "-L", root, root / "usr/bin/python3.11"], wheels
+
+
+def armv7l(folder):
+    """Only what a replay imports."""
+    root, wheels = folder / "root", folder / "wheels"
+    if not wheels.exists():
+        debian_root(
+            folder,
+            "armhf",
+            ["libstdc++6", "python3-numpy", "python3-zstandard", "python3-lz4", "libpython3.11-dev"],
+        )
+        install_for("armv7l", wheels, "charset-normalizer", "cobs", "flatbuffers", "paho-mqtt", "typer")
+        install_for("armv7l", wheels, "--no-deps", "mcap", "python-dateutil", "six", "tflite-runtime")
+        pins = ["--constraint", ROOT / "constraints.txt"]
+        run(*PIP[:3], "download", "--quiet", *pins, "--no-binary=msgspec", "--dest", folder, "msgspec")
+        shutil.unpack_archive(next(folder.glob("msgspec-*.tar.gz")), folder)
+        source = Path(shutil.copytree(next(folder.glob("msgspec-*/src/msgspec")), wheels / "msgspec"))
+        headers = [f"-I{root}/usr/include/python3.11", f"-idirafter{root}/usr/include"]
+        run(
+            "arm-linux-gnueabihf-gcc",
+            "-O1",
+            "-shared",
+            "-fPIC",
+            *headers,
+            "_core.c",
+            "-o_core.so",
+            cwd=source,
+        )
+    libraries = ":".join(f"{root}/usr/lib/arm-linux-gnueabihf/{name}" for name in ("blas", "lapack"))
+    qemu = ["qemu-arm-static", "-cpu", "cortex-a15", "-L", root, "-E", f"LD_LIBRARY_PATH={libraries}"]
+    return [*qemu, root / "usr/bin/python3.11", "-Wignore"], wheels
 
 
 def tflite_runtime(folder):
@@ -90,7 +130,7 @@ def tflite_runtime(folder):
     return [sys.executable, "-S"], folder / "wheels"
 
 
-PLATFORMS = {"aarch64": aarch64, "tflite-runtime": tflite_runtime}
+PLATFORMS = {"aarch64": aarch64, "armv7l": armv7l, "tflite-runtime": tflite_runtime}
 
 
 def record(folder):

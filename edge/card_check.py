@@ -32,7 +32,7 @@ def disagreement(card: Card, shapes: Sequence[tuple[int, ...]]) -> str | None:
 
 
 def _blank_frame(spec: Input, hop_s: float) -> Floats:
-    row, time_s = np.zeros(1, np.int64), np.zeros(1)
+    row, time_s = np.zeros(1, np.intp), np.zeros(1)
     front_end = FRONT_ENDS[spec.front_end](spec, hop_s, row)
 
     def gather(length: int, _which: Ints | slice) -> Floats:

@@ -50,7 +50,7 @@ def regrid(runs: Runs, source_mhz: int, target_mhz: int) -> tuple[Ints, Ints, In
 
     start = first_at_or_after(runs.index)
     points = first_at_or_after(runs.index + 1) - start
-    source = np.arange(len(start)).repeat(points)
+    source = np.arange(len(start)).repeat(points.astype(np.intp, copy=False))
     index = start[source]
     if target_mhz > source_mhz:
         index += np.arange(len(source)) - source.searchsorted(source)
@@ -86,6 +86,7 @@ class GapFiller:
         self._longest_step[row] = 1 + int(LONGEST_FILLED_GAP_S * rate_hz)
 
     def push(self, row: Ints, index: Ints, time_s: Floats, arrival_s: Floats, values: Floats) -> Runs:
+        index = index.astype(np.int64, copy=False)  # on a 32-bit Pi, it may not be, and rates multiply it
         follows = row[1:] == row[:-1]
         previous = self._last_index[row]
         np.copyto(previous[1:], index[:-1], where=follows)
@@ -104,7 +105,7 @@ class GapFiller:
         opener = np.maximum.accumulate(np.where(broken | ~follows, position, 0))
         first = np.where(broken, runs.index, runs.first)[opener]
         self._first[runs.row] = first
-        source = position.repeat(np.where(broken, 1, step))
+        source = position.repeat(np.where(broken, 1, step).astype(np.intp))
         before_source = source.searchsorted(source, "right") - 1 - np.arange(len(source))
         held = np.where(follows[:, None], np.roll(runs.values, 1, axis=0), self._last_values[runs.row])
         # A filled sample is stamped like the one that revealed the gap, since only then is it known.

@@ -256,7 +256,7 @@ class NativeDriver(Driver):
     def _convert(self, layout: _Layout, batch: _Batch) -> list[Report]:
         stream = np.array(batch.streams)
         payloads = [frame[_VALUES_AT:-CRC_BYTES] for frame in batch.frames]
-        length = np.fromiter(map(len, payloads), np.int64) // batch.sample_bytes
+        length = np.fromiter(map(len, payloads), np.intp) // batch.sample_bytes
         heads = b"".join([frame[_ADDRESS_BYTES:_VALUES_AT] for frame in batch.frames])
         counters, ticks = np.frombuffer(heads, "<u4").reshape(-1, 2).T
         badge_time_s = self._ticks(stream // MAX_STREAMS, ticks) / TICKS_PER_S

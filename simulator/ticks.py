@@ -25,7 +25,7 @@ def config_of(recording: Recording) -> HubConfig:
 def ticks_of(recording: Recording, tick_s: float = BURST_EVERY_S) -> Iterator[Tick]:
     """Each stream comes in packets, a burst to a packet, on the badges of `config_of`."""
     following = {wearer: badge * MAX_STREAMS for badge, wearer in enumerate(recording.wearers)}
-    numbers = np.zeros(len(recording.streams), np.int64)
+    numbers = np.zeros(len(recording.streams), np.intp)
     for place, stream in enumerate(recording.streams):
         numbers[place] = following[stream.wearer]
         following[stream.wearer] += 1

@@ -183,5 +183,5 @@ class Hearing:
             return []
         row, index, time_s, speaking = map(np.array, zip(*decided, strict=True))
         values = speaking.astype(np.float32)[:, None]
-        packets = Packets(self._first_stream + row, index, np.ones(len(row), np.int64), time_s, values)
+        packets = Packets(self._first_stream + row, index, np.ones(len(row), np.intp), time_s, values)
         return [Stamped(packets, time_s, time_s, np.full(len(row), now_s) if self._live else time_s)]

@@ -143,7 +143,7 @@ def unpack(content: bytes) -> Stamped:
     if len({len(column) for column in (stream, first, length, *times_s)}) > 1 or length.min() < 1:
         raise ValueError("the columns do not agree")
     values = values.reshape(int(length.sum()), packed["channels"])
-    return stamped_of([stream.astype(np.int64), first, length.astype(np.int64), *times_s, values])
+    return stamped_of([stream.astype(np.intp), first, length.astype(np.intp), *times_s, values])
 
 
 def to_messages(batch: Batch) -> Iterator[tuple[Topic, bytes]]:
