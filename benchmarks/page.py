@@ -80,8 +80,8 @@ def cost(badges, seconds):
                     build_opener(ProxyHandler({})).open(f"{hub.page.url}status.json").read()
             loop_s = time.clock_gettime(clock) - began_s
             print(
-                f"{'watched' if watched else 'unwatched':9}: the loop takes {loop_s / seconds * 1e3:.1f} ms a "
-                f"second, of which the page {sum(in_ticks_s) / loop_s:.1%}; reports take "
+                f"{'watched' if watched else 'unwatched'}: the loop takes {loop_s / seconds * 1e3:.1f} ms "
+                f"a second, of which the page {sum(in_ticks_s) / loop_s:.1%}; reports take "
                 f"{sum(in_reports_s) / seconds * 1e3:.1f} ms on another thread"
             )
 

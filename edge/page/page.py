@@ -49,6 +49,7 @@ class Page:
         self._config, self._folder, self._parts = config, folder, parts
         self._token = token_of(config, folder)
         self._listener: Listener | None = None
+        self._opened = False
         self._talk = Talk(config.groups)
         self._ticks: deque[Tick] = deque()
         self._events: list[Event] = []
@@ -63,8 +64,16 @@ class Page:
         return self._listener.url if self._listener else None
 
     def open(self) -> None:
+        self._opened = True
+        self._listen()
+
+    def close(self) -> None:
+        self._opened = False
+        self._stop_listening()
+
+    def _listen(self) -> None:
         settings = self._config.page
-        if self._listener or not settings.enabled:
+        if self._listener or not (self._opened and settings.enabled):
             return
         try:
             self._listener = Listener(settings.host, settings.port, self._token, self._look)
@@ -73,7 +82,7 @@ class Page:
         else:
             log.info("The status page is at %s", self._listener.url)
 
-    def close(self) -> None:
+    def _stop_listening(self) -> None:
         if self._listener:
             self._listener.close()
         self._listener = None
@@ -106,12 +115,12 @@ class Page:
             token = token_of(config, self._folder)
         except InputError as error:
             log.warning("The status page is closed. %s", error)
-            self.close()
+            self._stop_listening()
             return
         if (config.page, token) != (old, self._token):
-            self.close()
+            self._stop_listening()
         self._token = token
-        self.open()
+        self._listen()
 
     def _look(self) -> dict[str, Any] | None:
         """On a visitor's thread. None if the hub's loop does not come round."""

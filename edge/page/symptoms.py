@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from firmware_protocol.signals import Floats, Signal
+from firmware_protocol.signals import Signal
 from recordings.arrivals import Stamped
-from recordings.segments.batch import joined
+from recordings.segments.batch import joined, only
 
 from .glimpse import SIGNAL_SPAN_S as SPAN_S
 
@@ -25,9 +25,12 @@ _OFF_SKIN_US = 0.02
 
 def symptoms(arrivals: Iterable[Stamped], signals: Mapping[int, Signal], now_s: float) -> dict[int, str]:
     """By stream, for those that have one."""
+    judged = np.zeros(max(signals, default=0) + 2, bool)
+    judged[[stream for stream, signal in signals.items() if signal.kind in (*_ALWAYS_MOVING, "eda")]] = True
     alike = defaultdict(list)
     for stamped in arrivals:
-        alike[stamped.packets.values.shape[1]].append(stamped)
+        if (kept := judged.take(stamped.packets.stream, mode="clip")).any():
+            alike[stamped.packets.values.shape[1]].append(stamped if kept.all() else only(stamped, kept))
     return {
         stream: symptom
         for together in alike.values()
@@ -36,38 +39,38 @@ def symptoms(arrivals: Iterable[Stamped], signals: Mapping[int, Signal], now_s: 
 
 
 def _of_alike(stamped: Stamped, signals: Mapping[int, Signal], now_s: float) -> dict[int, str]:
-    length, values = stamped.packets.length, stamped.packets.values
-    streams, row = np.unique(stamped.packets.stream, return_inverse=True)
-    starts, shape = length.cumsum() - length, (len(streams), values.shape[1])
-    lowest, highest, at_extreme = np.full(shape, np.inf), np.full(shape, -np.inf), np.zeros(shape)
-    np.minimum.at(lowest, row, np.minimum.reduceat(values, starts))
-    np.maximum.at(highest, row, np.maximum.reduceat(values, starts))
-    extreme = np.where(highest >= -lowest, highest, lowest).astype(values.dtype)
-    np.add.at(
-        at_extreme, row, np.add.reduceat(values == extreme[row].repeat(length, 0), starts, dtype=np.intp)
-    )
+    """Samples are put in order of stream and second, so that each figure is one reduction over runs."""
+    packets, second = stamped.packets, (now_s - stamped.arrival_s).astype(np.intp).clip(0, SPAN_S - 1)
+    cell = packets.stream * SPAN_S + second
+    order = cell.argsort(kind="stable")
+    length = packets.length[order]
+    starts = length.cumsum() - length
+    moved_by = (packets.length.cumsum() - packets.length)[order] - starts
+    values = packets.values.take(np.arange(len(packets.values)) + moved_by.repeat(length), axis=0).T.copy()
+    cells, first_packets = np.unique(cell[order], return_index=True)
+    streams, first_cells, seconds_heard = np.unique(cells // SPAN_S, return_index=True, return_counts=True)
+    cell_starts = starts[first_packets]
+    stream_starts = cell_starts[first_cells]
+    cell_counts, counts = (np.diff(at, append=values.shape[1]) for at in (cell_starts, stream_starts))
 
-    second = (now_s - stamped.arrival_s).astype(np.intp).clip(0, SPAN_S - 1)
-    sums, counts = np.zeros((len(streams), SPAN_S, shape[1])), np.zeros((len(streams), SPAN_S))
-    np.add.at(sums, (row, second), np.add.reduceat(values, starts, dtype=float))
-    np.add.at(counts, (row, second), length)
-    means = sums / np.where(counts, counts, np.nan)[..., None]
-    sway = (np.fmax.reduce(means, 1) - np.fmin.reduce(means, 1)).max(1)
-    stuck = at_extreme >= np.maximum(counts.sum(1) * _SHARE_AT_LIMIT, _LEAST_AT_LIMIT)[:, None]
-    limit: Floats = np.where(stuck, np.abs(extreme), 0).max(1)
-    span = (highest - lowest).max(1)
+    lowest, highest = (extreme.reduceat(values, stream_starts, 1) for extreme in (np.minimum, np.maximum))
+    extreme = np.where(highest >= -lowest, highest, lowest)
+    at_extreme = np.add.reduceat(values == extreme.repeat(counts, 1), stream_starts, 1, np.intp)
+    stuck = at_extreme >= np.maximum(counts * _SHARE_AT_LIMIT, _LEAST_AT_LIMIT)
+    limit, varies = np.where(stuck, np.abs(extreme), 0).max(0), (highest > lowest).any(0)
+    means = np.add.reduceat(values, cell_starts, 1, float) / cell_counts
+    sway = (np.maximum.reduceat(means, first_cells, 1) - np.minimum.reduceat(means, first_cells, 1)).max(0)
 
     found = {}
-    for at in (np.count_nonzero(counts, axis=1) >= _LEAST_SECONDS_HEARD).nonzero()[0].tolist():
-        if (signal := signals.get(stream := int(streams[at]))) is None:
-            continue
+    for at in (seconds_heard >= _LEAST_SECONDS_HEARD).nonzero()[0].tolist():
+        signal = signals[stream := int(streams[at])]
         measure = signal.kind, signal.unit
         if limit[at] >= _NARROWEST_RANGE.get(measure, np.inf):
             found[stream] = "saturated"
-        elif not span[at] and signal.kind in _ALWAYS_MOVING:
+        elif not varies[at] and signal.kind in _ALWAYS_MOVING:
             found[stream] = "flat"
         elif (measure == ("accel", "g") and sway[at] < _STILL_G) or (
-            measure == ("eda", "uS") and highest[at].max() < _OFF_SKIN_US
+            measure == ("eda", "uS") and highest[:, at].max() < _OFF_SKIN_US
         ):
             found[stream] = "unworn"
     return found
