@@ -98,7 +98,7 @@ def steps_of(streams: Sequence[Stream], step_s: float) -> Iterator[Step]:
         until_s = float(min(waiting)) + step_s
         for number, block in enumerate(blocks):
             while block and (due := int(block.time_s.searchsorted(until_s, "right"))):
-                index, time_s, values = (column[:due] for column in block)
+                index, time_s, values = Block._make(column[:due] for column in block)
                 arrivals.append(Samples(np.full(due, number), index, time_s, time_s, values))
                 rest = Block._make(column[due:] for column in block)
                 block = blocks[number] = rest if len(rest.time_s) else next(readers[number], None)

@@ -20,7 +20,7 @@ class Block(NamedTuple):
     `time_s` (samples,) never falls. `values` (samples, channels) is float32 and finite.
     """
 
-    index: Ints
+    index: Ints  # type: ignore[assignment]
     time_s: Floats
     values: Floats
 

@@ -1,5 +1,6 @@
 """The pages of `evaluate` and `tune`."""
 
+import re
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -43,7 +44,7 @@ def evaluation_page(figures: Figures) -> Page:
                 "share positive": figures["positive_share"],
                 "calibration error": figures["calibration_error"],
             }
-            | {name.replace("_s", " (s)").replace("_", "-"): v for name, v in figures["thresholds"].items()}
+            | {re.sub("_s$", " (s)", name).replace("_", "-"): v for name, v in figures["thresholds"].items()}
         ],
     )
     page.paragraph("Intervals hold 95% of the results when the people are drawn again, with replacement.")
