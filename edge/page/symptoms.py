@@ -57,7 +57,7 @@ def _of_alike(stamped: Stamped, signals: Mapping[int, Signal], now_s: float) -> 
     extreme = np.where(highest >= -lowest, highest, lowest)
     at_extreme = np.add.reduceat(values == extreme.repeat(counts, 1), stream_starts, 1, np.intp)
     stuck = at_extreme >= np.maximum(counts * _SHARE_AT_LIMIT, _LEAST_AT_LIMIT)
-    limit, varies = np.where(stuck, np.abs(extreme), 0).max(0), (highest > lowest).any(0)
+    limit, varies = np.where(stuck, np.abs(extreme), 0).max(0), np.count_nonzero(highest > lowest, axis=0)
     means = np.add.reduceat(values, cell_starts, 1, float) / cell_counts
     sway = (np.maximum.reduceat(means, first_cells, 1) - np.minimum.reduceat(means, first_cells, 1)).max(0)
 
