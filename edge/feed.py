@@ -1,5 +1,7 @@
 """One input of one model, for every wearer: samples in, frames on the hop grid out."""
 
+import logging
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,6 +21,9 @@ from .resampling import GapFiller, Resampler, Runs, millihertz, regrid, spans
 from .rows import grown
 from .voice_sources import rank
 
+log = logging.getLogger(__name__)
+
+_COMPLAIN_AT_HOPS = 30
 # A frame that is older than this does not stand for the present.
 STALE_AFTER_S = 1.0
 _LOOK_BACK_S = 3.0  # how far one stream may trail another and still be matched with it
@@ -58,6 +63,7 @@ class Feed:
         self._source_mhz = np.zeros(rows, np.int64)
         self.inferred = np.zeros(rows, bool)
         self._gaps = GapFiller(rows, spec.channels)
+        self._unsound: Counter[int] = Counter()
         self._resamplers: dict[int, Resampler] = {}
         self._samples = History(rows, self._front_end.span, (spec.channels,), self._front_end.sample_type)
         keep = spec.frames + (round(_LOOK_BACK_S / hop_s) if searchable else 0)
@@ -143,6 +149,9 @@ class Feed:
         frames = self._front_end.frames_at(partial(self._gather, sample_position[source], age), hops, which)
         if wanted:
             hops, fresh = hops.take(which), fresh[which]
+        if (sound := self._front_end.sound) is not None and not sound.all():
+            hops = hops._replace(age=np.where(sound, hops.age, -1))  # as if its window were not yet full
+            self._complain(hops.row[~sound])
         position = self._keep(hops, self._encode(frames))
         full = (hops.age >= self._full_at_age).nonzero()[0]
         if len(full) == len(fresh):
@@ -170,6 +179,14 @@ class Feed:
         """Whether a full window had arrived for each row shortly before."""
         position, age_s = self.newest(row, np.full(len(row), np.finfo(float).max), arrival_s)
         return np.isfinite(age_s) & (arrival_s - self._arrivals.items.imag[position] <= STALE_AFTER_S)
+
+    def _complain(self, row: Ints) -> None:
+        for this, count in Counter(row.tolist()).items():
+            if self._unsound[this] < _COMPLAIN_AT_HOPS <= self._unsound[this] + count:
+                log.warning(
+                    "Wearer %r is not scored while %s.", self.sources[this].wearer, self._front_end.complaint
+                )
+            self._unsound[this] += count
 
     def _resample(self, runs: Runs) -> Runs:
         if len(self._resamplers) == 1:

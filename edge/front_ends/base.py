@@ -41,6 +41,9 @@ class FrontEnd:
     holds_first: ClassVar[bool] = True
     sample_type: ClassVar[DTypeLike] = np.float64
     features: int
+    # If it can fail to make sense of a span: why, and which of the latest frames are sound.
+    complaint: ClassVar[str] = ""
+    sound: Bools | None = None
 
     def __init__(self, spec: Input, hop_s: float, group_of_row: Ints) -> None:
         self.span = max(round(spec.span_s * spec.rate_hz), 1)

@@ -15,6 +15,8 @@ _SLOW = 4  # cosines over the whole span, from 0.6 to 2.5 Hz: breathing and sway
 _FAST_SPAN = 5  # the newest samples, whose 5 and 10 Hz parts hold the voice's tremor
 POWER_FLOOR_G2 = 1e-5  # about a sensor's noise
 _VERTICAL_FLOOR_G = 0.005
+# A span's mean. The range is wide, since a single span may catch a jump or a tumble.
+_LEAST_G, _MOST_G = 0.15, 5.0
 
 
 def _basis() -> Floats:
@@ -34,11 +36,13 @@ BASIS = _basis()
 
 class Motion(FrontEnd):
     features = 15
+    complaint = "its acceleration shows no gravity. Correct its unit or scale, and leave gravity in"
 
     def frames(self, spans: Floats, hops: Hops) -> Floats:
         parts = BASIS @ np.ascontiguousarray(spans.T)  # (axes, basis rows, hops)
         gravity, motion = parts[:, 0], parts[:, 1:]
-        up = gravity / np.sqrt((gravity * gravity).sum(axis=0) + 1e-9)
+        gravity_g = np.sqrt((gravity * gravity).sum(axis=0) + 1e-9)
+        self.sound, up = (gravity_g > _LEAST_G) & (gravity_g < _MOST_G), gravity / gravity_g
         vertical = (motion * up[:, None]).sum(axis=0)
         horizontal = motion - up[:, None] * vertical
         level, plumb = (horizontal * horizontal).sum(axis=0), vertical[_SLOW:] ** 2

@@ -161,6 +161,12 @@ def test_no_window_spans_a_long_gap():
     assert time_s[time_s > 8][0] == pytest.approx(12, abs=0.05)
 
 
+@pytest.mark.parametrize("spoil", [lambda g: g - g.mean(axis=0), lambda g: g * 9.81])
+def test_acceleration_that_shows_no_gravity_is_not_scored(spoil, caplog):
+    assert outputs(worn(spoil(wobble(10))), [model("speaking-demo")]) == ({}, [])
+    assert caplog.text.count("shows no gravity") == 1
+
+
 def test_turning_the_badge_changes_no_score():
     turn = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))[0]
     upright, turned = (outputs(worn(v), [model("speaking-demo")])[0] for v in (motion(), motion() @ turn))

@@ -55,11 +55,11 @@ def test_twelve_real_chests_give_the_same_events_live_as_replayed(speaking, shar
 
 
 def test_a_real_meeting_gives_the_same_intentions_live_as_replayed(shared_data, mosquitto, tmp_path):
-    keen, path = eager("intention-timing", 0.04), tmp_path / "keen.tflite"
+    keen, path = eager("intention-timing", 0.07), tmp_path / "keen.tflite"
     model_file.write(path, model_file.with_card(keen.content, keen.card))
     (meeting,) = open_input(shared_data / "ami/rttm/IB4001.rttm")
     spoken = {
-        w: [(mark.start_s, mark.end_s) for mark in meeting.labels if mark.wearer == w]
+        w: [(mark.start_s - 900, mark.end_s - 900) for mark in meeting.labels if mark.wearer == w]
         for w in meeting.wearers
     }
     meeting = replace(meeting, streams=[voice_stream(spoken[wearer], wearer, 200) for wearer in spoken])
