@@ -1,6 +1,8 @@
 """A table of ratings, with a row for each rating (long) or a column for each rater (wide)."""
 
+import logging
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +17,8 @@ from recordings.files import source_at
 from recordings.source import Source
 from recordings.tables.cells import MISSING, number
 from recordings.tables.layout import COMMENT_MARKS, plain_name, split
+
+log = logging.getLogger(__name__)
 
 # Dawid-Skene learns a classes-by-classes table for each rater.
 MOST_CLASSES = 101
@@ -137,6 +141,12 @@ def _wide(
     named = sorted((at for at, name in enumerate(names) if name in _ITEM), key=lambda at: names[at] == "id")
     raters = [at for at, name in enumerate(names) if at not in named and name not in _NOTES and header[at]]
     item = named[0] if named else 0
+    rated = [at for at in raters if any(_is_on_a_scale(cells[at]) for _, cells in rows)]
+    if len(rated) > max(len(raters) / 2, 1) and (
+        others := [header[at] for at in raters if at not in (*rated, item)]
+    ):
+        log.warning("%s: left out, for holding no rating: %s.", source, ", ".join(others))
+        raters = rated
     repeated = [name for name, count in Counter(cells[item] for _, cells in rows).items() if count > 1]
     # Where the first column is a rater's too, its ratings are like the others', and rows are the items.
     if (
@@ -199,6 +209,10 @@ def _continues(first: list[str], rows: list[tuple[int, list[str]]]) -> bool:
     return bool(first[0]) and any(first[-1].casefold() == cells[-1].casefold() for _, cells in rows)
 
 
+def _is_on_a_scale(text: str) -> bool:
+    return _class_of(text) in _LEVELS or (text[:1].isdigit() and number(text.replace(",", ".")) is not None)
+
+
 def _class_of(text: str) -> str:
     """One spelling for a class, and an empty one for "not clear"."""
     if text == "?" or plain_name(text) in _UNCLEAR:
@@ -233,5 +247,8 @@ def _classes(path: Path, found: set[str], order: list[str]) -> tuple[list[str], 
 
 def _numbered(names: list[str]) -> tuple[list[str], Ints]:
     first: dict[str, tuple[int, str]] = {}
-    places = [first.setdefault(name.casefold(), (len(first), name))[0] for name in names]
+    places = [
+        first.setdefault(unicodedata.normalize("NFKC", name).casefold(), (len(first), name))[0]
+        for name in names
+    ]
     return [name for _, name in first.values()], np.array(places)

@@ -78,6 +78,7 @@ def test_a_not_clear_vote_keeps_its_item_out_of_the_icc_but_not_of_the_labels(tm
     ("text", "encoding"),
     [
         (long(), "utf-8"),
+        (wide("clip,ann,ben,cy,status").replace("high\n", "high,checked\n"), "utf-8"),
         (long("Annotator ID;Notes;Clip;Label", "{1};;c{0};{2}"), "utf-8-sig"),
         (long("who,what,verdict".replace("who", "rater"), "{1},c{0},{2}"), "utf-8"),
         (long("", "c{0} {1} {2}").replace("not clear", "?"), "utf-8"),

@@ -48,11 +48,13 @@ class UtteranceCorpus:
     wearers: frozenset[str]
 
     @classmethod
-    def read(cls, manifest: Path, hints: Hints, rules: VoteRules | None = None) -> "UtteranceCorpus":
-        """In place of a manifest it takes a SEP-28k table of votes, or a folder of acted emotions."""
-        if manifest.is_dir():
+    def read(
+        cls, manifest: Path, hints: Hints, task: str = "", rules: VoteRules | None = None
+    ) -> "UtteranceCorpus":
+        """For a manifest, stress may have a folder of acted emotions, and disfluency a table of votes."""
+        if task == "stress" and manifest.is_dir():
             return cls.of(str(manifest), read_emotion_folder(manifest))
-        if is_vote_table(manifest):
+        if task == "disfluency" and is_vote_table(manifest):
             return cls.of(str(manifest), read_vote_table(manifest, rules or VoteRules()))
         return cls.of(str(manifest), read_manifest(manifest, hints))
 

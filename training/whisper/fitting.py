@@ -30,8 +30,6 @@ _WARM_UP_SHARE = 0.08
 _BATCHES_SORTED = 8
 # A shorter epoch gets just its closing line.
 _QUIET_BATCHES = 200
-# Blending slows the first epochs, so it would only harm a short training.
-_FEWEST_EPOCHS_TO_BLEND = 8
 
 
 class Lesson(NamedTuple):
@@ -100,24 +98,9 @@ def _batches(lesson: Lesson, schedule: Schedule, rng: np.random.Generator) -> It
     drawn, size = lesson.epoch(rng), schedule.batch
     for pool in np.array_split(drawn, math.ceil(len(drawn) / (size * _BATCHES_SORTED))):
         # Length goes with the label, so sorting skews a batch. Thinned clips are evened out without it.
-        if lesson.output.tower and not _thinned(lesson.output, schedule):
+        if lesson.output.tower and schedule.kept_share == 1:
             pool = pool[np.argsort(lesson.training.steps[pool], kind="stable")]
         yield from np.array_split(pool, math.ceil(len(pool) / size))
-
-
-def _thinned(output: Output, schedule: Schedule) -> bool:
-    """A disfluency may last only a few steps, so its detectors hear them all."""
-    return schedule.kept_share < 1 and output.choice == "one_of"
-
-
-def _blend(clips: list[Floats], target: Floats, rng: np.random.Generator) -> Floats:
-    """Swaps up to half of each shuffled clip's steps for another's, and gives the targets to match."""
-    before, blended = list(clips), target.copy()
-    for row, other in enumerate(rng.permutation(len(clips))):
-        count = int(rng.uniform(0, 0.5) * min(len(before[row]), len(before[other])))
-        clips[row] = np.concatenate([before[other][:count], before[row][count:]])
-        blended[row] += count / len(clips[row]) * (target[other] - target[row])
-    return blended
 
 
 class Learner:
@@ -157,11 +140,10 @@ class Learner:
         self, output: Output, batch: Examples, schedule: Schedule, share_done: float, rng: np.random.Generator
     ) -> None:
         clips = [self._frozen.states(key) for key in batch.keys] if output.tower else []
-        if clips and _thinned(output, schedule):
+        # A disfluency may last only a few steps, so its detectors hear them all.
+        if clips and schedule.kept_share < 1 and output.choice == "one_of":
             count = 8 * math.ceil(schedule.kept_share * np.mean([len(clip) for clip in clips]) / 8)
             clips = [clip[rng.permutation(len(clip))[:count]] for clip in clips]
-            if schedule.blended and schedule.epochs >= _FEWEST_EPOCHS_TO_BLEND:
-                batch = batch.but(target=_blend(clips, batch.target, rng))
         decay = min(share_done / _WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * share_done)) / 2
         rates = decay * np.array([schedule.encoder_rate, schedule.readout_rate, schedule.stream_rate])
         lesson = (array.astype(np.float32) for array in (batch.target, batch.weight, rates))

@@ -16,10 +16,8 @@ class Schedule(Struct, frozen=True):
     chosen_by: Literal["loss", "macro_f1"] = "macro_f1"
     # The share of the epochs that is never chosen. On a few validation people, an early one can win by luck.
     passed_over: float = 0.0
-    # Of a clip's steps, in training. Dropping some at random saves that much time, and curbs overfitting.
+    # Of a clip's steps, in training. Dropping some at random saves that much time on a large pool.
     kept_share: float = 1.0
-    # Whether thinned clips are mixed in pairs, which keeps a head from learning voices by heart.
-    blended: bool = False
     seed: int = 0
 
 
@@ -47,15 +45,14 @@ class Method(Struct, frozen=True):
         return replace(self, detector=detector, confidence=confidence, **given)
 
 
-_QUICK = Schedule(epochs=8, encoder_rate=2e-4, readout_rate=1e-4, passed_over=0.5, kept_share=0.4)
 _SHARED = Method(
     "shared",
     shared=True,
     hybrid=True,
     denoise=False,
     probed=True,
-    detector=replace(_QUICK, epochs=12, blended=True),
-    confidence=_QUICK,
+    detector=Schedule(epochs=6, encoder_rate=5e-5, readout_rate=5e-5, batch=8, passed_over=0.7),
+    confidence=Schedule(epochs=8, encoder_rate=1e-4, readout_rate=1e-4, passed_over=0.7, kept_share=0.5),
 )
 _PAPER = Method(
     "paper",

@@ -20,7 +20,7 @@ from .pretrained import Arrays, Shape
 
 FUSION_WEIGHT = 0.3
 _STREAM_WIDTHS = (128, 64)
-# It gives a probe about twice the say of a fine-tuned head, which did best on held-out actors.
+# It gives a probe about as much say as a fine-tuned head.
 _PROBE_GAIN = 6.0
 _DROPOUT = 0.3
 _MOMENTUM = 0.9

@@ -33,7 +33,7 @@ def train_utterances(
     output: Path,
     signed: Callable[[UtteranceCard], UtteranceCard],
 ) -> None:
-    corpus, options = read_corpora(request.options, manifest, hints)
+    corpus, options = read_corpora(request.task, request.options, manifest, hints)
     check_destination(output)
     run = train(corpus, dataclasses.replace(request, options=options | {"work": output / WORK}), recipe)
     runs.save(run._replace(card=signed(run.card)), output)
@@ -60,4 +60,9 @@ def evaluate_utterances(
     path: Path, card: UtteranceCard, manifest: Path, hints: Hints, html: Path | None, as_json: bool
 ) -> None:
     model = UtteranceModel(path, card)
-    report(lambda: evaluate(model, UtteranceCorpus.read(manifest, hints)), evaluation_page, html, as_json)
+    report(
+        lambda: evaluate(model, UtteranceCorpus.read(manifest, hints, card.task)),
+        evaluation_page,
+        html,
+        as_json,
+    )

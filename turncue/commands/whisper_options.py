@@ -73,16 +73,18 @@ def as_typed(options: Mapping[str, Any]) -> list[str]:
 
 
 def read_corpora(
-    options: Mapping[str, Any], manifest: Path, hints: "Hints"
+    task: str, options: Mapping[str, Any], manifest: Path, hints: "Hints"
 ) -> tuple["UtteranceCorpus", dict[str, Any]]:
     """The main corpus, and the options as a recipe takes them: with a corpus for each detector."""
     from training.utterances.corpus import UtteranceCorpus
     from training.utterances.public_corpora import VoteRules
 
     rules = VoteRules(**{name: options[name] for name in _VOTE_RULES if name in options})
-    corpus = UtteranceCorpus.read(manifest, hints, rules)
+    corpus = UtteranceCorpus.read(manifest, hints, task, rules)
     others = {
-        name: UtteranceCorpus.read(options[name], hints, rules) for name in _DETECTORS if name in options
+        name: UtteranceCorpus.read(options[name], hints, name, rules)
+        for name in _DETECTORS
+        if name in options
     }
     return corpus, {**options, **others, "test_wearers": corpus.marked("test")}
 

@@ -38,9 +38,9 @@ def test_votes_become_labels_by_the_papers_rules(tmp_path, rules, labels):
 def test_a_table_finds_its_clips_even_after_a_spreadsheet_and_says_when_there_are_none(tmp_path):
     (tmp_path / "table.csv").write_text(FLUENCYBANK.replace(" 01", " 1").replace(",", ";"))
     with pytest.raises(InputError, match=r"2 clips pass the rules, but the audio of none.*--clips"):
-        UtteranceCorpus.read(tmp_path / "table.csv", Hints())
+        UtteranceCorpus.read(tmp_path / "table.csv", Hints(), "disfluency")
     record(tmp_path, "clips/FluencyBank/010/FluencyBank_010_1.wav")
-    assert UtteranceCorpus.read(tmp_path / "table.csv", Hints()).label_counts == {
+    assert UtteranceCorpus.read(tmp_path / "table.csv", Hints(), "disfluency").label_counts == {
         "FluencyBank_10": {"fluent": 1}
     }
 
@@ -61,7 +61,7 @@ def test_a_folder_of_acted_emotions_is_mapped_to_stress(tmp_path):
         "ALL/DC_h01.wav",
     )
     record(tmp_path, *(f"TESS/YAF_back_{emotion}.wav" for emotion in ("ps", "sad", "angry", "happy", "fear")))
-    assert UtteranceCorpus.read(tmp_path, Hints()).label_counts == {
+    assert UtteranceCorpus.read(tmp_path, Hints(), "stress").label_counts == {
         "ravdess07": {"low": 3, "high": 3},
         "saveedc": {"low": 2, "high": 2},
         "tessya": {"low": 1, "high": 3},

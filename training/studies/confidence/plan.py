@@ -92,8 +92,8 @@ def estimated_s(plan: Plan) -> float:
     for task, corpus in plan.detectors.items():
         again = FOLDS - 1 if corpus.wearers & plan.corpus.wearers else 0
         ablations = (3 + again + (task == "stress")) * upper + layers + small
-        thinned = method.detector.kept_share if task == "stress" else 1 if method.shared else 2
-        passes += cost(corpus, ablations * thinned, method.detector.epochs)
+        towers = 1 if method.shared or task == "stress" else 2  # five, each on its balanced share
+        passes += cost(corpus, ablations * towers, method.detector.epochs)
         fits += 6 + again
     return passes * _seconds_a_pass(plan.encoder.shape.width) + fits * _SETTING_UP_S
 

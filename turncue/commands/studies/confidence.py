@@ -81,12 +81,12 @@ def confidence(
     work = beside.with_name(f".{beside.name}.work")
 
     def measure() -> dict[str, Any]:
-        corpus, options = read_corpora(typed, manifest, NO_HINTS)
+        corpus, options = read_corpora("confidence", typed, manifest, NO_HINTS)
         folds_of(corpus, seed)
         unanimous = None
         if disfluency and votes != 3 and is_vote_table(disfluency):
             rules = {name: value for name, value in typed.items() if name not in DETECTORS}
-            unanimous = read_corpora(rules | {"votes": 3}, disfluency, NO_HINTS)[0]
+            unanimous = read_corpora("disfluency", rules | {"votes": 3}, disfluency, NO_HINTS)[0]
         plan = Plan(
             corpus=corpus,
             embeddings={path.name: read_embeddings(path, corpus) for path in embeddings or ()},
