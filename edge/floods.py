@@ -13,6 +13,7 @@ from .rows import grown
 # A stream may run this many times faster than it says, and bring this much signal at once after a stall.
 FASTEST = 5.0
 BURST_S = 120.0
+_LONGEST_PERIOD_S = 0.1  # a slower stream is allowed as many samples as one of 10 Hz
 MOST_CHATTER = 1000  # reports in a tick
 _SHORTEST_REST_S, _LONGEST_REST_S = 2.0, 30.0
 _LOUD_BYTES = 4000  # in one chunk
@@ -32,7 +33,9 @@ class Allowance:
         """The packets that may pass, and the streams that were refused, if any."""
         stream, empty_s = packets.stream, self._empty_s
         empty_s[stream] = np.maximum(empty_s[stream], now_s - BURST_S / FASTEST)
-        np.add.at(empty_s, stream, packets.length * period_s[stream] * (1 / FASTEST))
+        np.add.at(
+            empty_s, stream, packets.length * np.minimum(period_s[stream], _LONGEST_PERIOD_S) * (1 / FASTEST)
+        )
         over = empty_s[stream] > now_s
         if not over.any():
             return packets, None

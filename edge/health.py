@@ -53,14 +53,14 @@ class Health:
             if isinstance(added, np.ndarray):
                 setattr(self, name, np.append(getattr(self, name), added))
 
-    def described(self, described: Described) -> None:
+    def described(self, described: Described, *, counts_from_boot: bool = False) -> None:
         badge = described.badge
         self._counted[badge], self._simulated[badge] = described.counted, described.simulated
         self._sent_before[self._streams(badge)] = self._sent(self._streams(badge))
         self._first[self._streams(badge)] = _NOT_YET
         self._mark_s[self._streams(badge)] = np.nan
         for stream, signal in enumerate(described.signals, badge * MAX_STREAMS):
-            if self._signals.get(stream) == signal and self._received[stream]:
+            if counts_from_boot and self._signals.get(stream) == signal and self._received[stream]:
                 self._resuming.add(stream)
             else:
                 self._resuming.discard(stream)

@@ -210,8 +210,9 @@ class Ingest:
 
     def _begin(self, described: Described) -> list[Opened]:
         self.clocks.restart(described.badge)
-        self._probes_owed[self._link_of_badge[described.badge]] = _PROBE_TRIES
-        self.health.described(described)
+        link = self._link_of_badge[described.badge]
+        self._probes_owed[link] = _PROBE_TRIES
+        self.health.described(described, counts_from_boot=self._driver_of_link[link].counts_from_boot)
         openings = self._openings(described)
         for opened in openings:
             self.streams[opened.stream] = opened

@@ -13,10 +13,11 @@ from recordings.arrivals import Skip
 log = logging.getLogger(__name__)
 
 SLOW_TICK_S = 0.3
-# One slow tick may be a hiccup of the machine's, unless the hub itself computed for this long.
-_HEAVY_TICK_CPU_S = 0.6
-# An intention is worth little when it is any later.
-_LONGEST_TICK_S = 0.7
+# One slow tick may be a hiccup of the machine's, unless the hub itself computed for this long, or it
+# took so long that the intentions which wait have expired.
+_HEAVY_TICK_CPU_S, _STALLED_TICK_S = 0.6, 1.0
+# An event may be two ticks old when it leaves, and an intention lasts a second.
+_LONGEST_TICK_S = 0.4
 _CALM_TICKS = 20
 
 
@@ -39,7 +40,7 @@ class Overload:
         took_s, cpu_s = took_s / self._patience, cpu_s / self._patience
         self._slow_ticks = self._slow_ticks + 1 if took_s > SLOW_TICK_S else 0
         if not self.active:
-            if self._slow_ticks >= 2 or cpu_s > _HEAVY_TICK_CPU_S:
+            if self._slow_ticks >= 2 or cpu_s > _HEAVY_TICK_CPU_S or took_s > _STALLED_TICK_S:
                 self.active, self._calm_ticks = True, 0
                 self._warn("The hub cannot keep up, so it skips hops. Move badges to another hub.")
             return

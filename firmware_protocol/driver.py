@@ -119,6 +119,8 @@ class Driver:
     takes: ClassVar[tuple[str, ...]] = ("id", "rate_hz", "unit", "columns")
     # Whether `attach` may come again for an open link, with other badges, and leave the rest undisturbed.
     shares_links: ClassVar[bool] = False
+    # Whether indexes count from the device's boot, and so tell what was lost while its link was down.
+    counts_from_boot: ClassVar[bool] = False
 
     def attach(self, link: int, badges: Sequence[BadgeSettings]) -> list[Described]:
         """Take on a link, and say what is already known of its badges' streams.

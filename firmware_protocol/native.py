@@ -101,7 +101,7 @@ class _Unwrapper:
 
 
 class NativeDriver(Driver):
-    shares_links = True
+    shares_links = counts_from_boot = True
 
     def __init__(self) -> None:
         self._links: dict[int, _Link] = {}

@@ -34,7 +34,7 @@ def test_ticks_stay_short_under_any_load_and_all_is_scored_again_afterwards(hop_
         took_s = awake * (hops * hop_cost_s + took_s * input_cost)
         overload.ticked(took_s, took_s, 100, on_time=took_s < 0.1)
         ticks_s.append(took_s)
-    assert sorted(ticks_s[-100:])[90] < 0.7
+    assert sorted(ticks_s[-100:])[90] <= 0.4
     for _ in range(500):
         overload.ticked(0.01, 0.01, 100, on_time=True)
     assert overload.skip(0, 100) is None
@@ -42,7 +42,7 @@ def test_ticks_stay_short_under_any_load_and_all_is_scored_again_afterwards(hop_
 
 def test_one_hiccup_of_the_machine_skips_nothing():
     overload = Overload()
-    for took_s in (0.01, 3.0, 0.05, 0.01):
+    for took_s in (0.01, 0.9, 0.05, 0.01):
         overload.ticked(took_s, 0.01, 50, on_time=took_s < 0.1)
         assert not overload.active
 

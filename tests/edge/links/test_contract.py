@@ -60,7 +60,11 @@ def test_streams_come_whole_return_after_a_drop_and_are_stopped_on_exit(
     for kind, rate_hz in rates_hz.items():
         heard.assert_whole(kind, rate_hz)
         assert not heard.opened[0, kind].simulated
-    assert hub.ingest.health.loss(0) == (None if device in ("lines", "strap", "microbit") else 0)
+    came, lost = hub.ingest.health.samples(0)
+    if driver == "native":  # its counters ran on through the drop, so all that it took is accounted for
+        assert came + lost == sum(heard.samples(kind).index[-1] + 1 for kind in rates_hz)
+    else:
+        assert lost == (None if device in ("lines", "strap", "microbit") else 0)
     assert (hub.ingest.health.battery[0] == 80) == (driver in ("polar", "heart-rate")) or driver == "native"
     until(lambda: port.opened_s is None)
     if driver in ("polar", "bitalino", "cyton"):
