@@ -40,6 +40,7 @@ _RESET_BEFORE_EXPIRY_S = 0.15  # two ticks
 _RECONNECT_EVERY_S = 1.0
 _CLOSING_S = 2.0
 _MOST_READS = 500
+_HUNG_UP_EARLY = "it hung up before the login. Check the port, mqtt:// or mqtts://, and `cert_file`"
 _PING = b"\xc0\x00"
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
@@ -206,7 +207,7 @@ class Publisher:
         except InputError as error:
             result.set_exception(error)
         except (OSError, AttributeError):
-            result.set_exception(InputError("the connection was lost"))
+            result.set_exception(InputError(_HUNG_UP_EARLY))
         else:
             result.set_result(client)
 
@@ -236,7 +237,7 @@ class Publisher:
 
     def _hang_up(self, cause: str) -> None:
         if self._client and not self.connected:
-            cause = "it hung up before the login. Check the port, mqtt:// or mqtts://, and `cert_file`"
+            cause = _HUNG_UP_EARLY
         self._warn(cause)
         connection: Any = self._client and self._client.socket()
         if connection:
