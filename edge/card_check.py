@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from firmware_protocol.signals import Floats, Ints
+from firmware_protocol.signals import AXES, Floats, Ints
 
 from .card import LABELS, Card, Input
 from .front_ends import FRONT_ENDS
@@ -22,6 +22,8 @@ def disagreement(card: Card, shapes: Sequence[tuple[int, ...]]) -> str | None:
     for spec, shape in zip(card.inputs, shapes, strict=False):
         if max(spec.span_s, card.hop_s) * spec.rate_hz * spec.channels > MAX_SPAN_VALUES:
             return f"a span may hold at most {MAX_SPAN_VALUES:,} values"
+        if spec.front_end == "motion" and spec.channels != len(AXES):
+            return f"the motion front end takes {len(AXES)} channels"
         try:
             features = _blank_frame(spec, card.hop_s).shape[1]
         except (ValueError, IndexError):

@@ -4,8 +4,9 @@ FOLDER keeps the corpus from run to run, and one input for each place that raise
 """
 
 import argparse
-import gc
 import logging
+import math
+import multiprocessing
 import os
 import resource
 import sys
@@ -13,15 +14,19 @@ import tempfile
 import time
 import traceback
 import warnings
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 from .targets import TARGETS
 
 _OURS = ["firmware_protocol", "recordings", "edge"]
 _MOST_MEMORY_BYTES = 4 << 30
 _SLOWEST_CPU_S = 10
-_COLLECT_EVERY = 200  # each execution leaves a whole pipeline behind, in cycles
+_SLICE_S = 60  # instrumented code leaks memory, so each slice has a new process
 
 
 def fuzz(name: str, folder: Path, seconds: int) -> None:
@@ -32,40 +37,35 @@ def fuzz(name: str, folder: Path, seconds: int) -> None:
         for number, seed in enumerate(target.seeds()):
             (folder / "corpus" / f"seed-{number}").write_bytes(seed)
             target.check(seed)  # what is imported late is instrumented too
-    gc.freeze()
-    started_s, started_cpu_s, executions = time.monotonic(), time.process_time(), 0
+    executions, until_s = multiprocessing.RawValue("q"), time.monotonic() + seconds
+    for number in count(1):
+        if (left_s := math.ceil(until_s - time.monotonic())) <= 0:
+            break
+        options = [f"-seed={number}", f"-max_total_time={min(left_s, _SLICE_S)}", "-timeout=120"]
+        options += ["-rss_limit_mb=0", f"-artifact_prefix={folder}/fault-", str(folder / "corpus")]
+        if not os.fork():
+            atheris.Setup([sys.argv[0], *options], partial(_try, target.check, folder, executions))
+            atheris.Fuzz()  # it never returns
+        os.wait()
+    cpu_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    faults = sorted(path.name for path in folder.glob("fault-*"))
+    print(f"{name}: {executions.value} executions in {seconds} s ({cpu_s:.0f} s of CPU)", *faults, sep="\n")
+    sys.exit(bool(faults))
 
-    def try_one(data: bytes) -> None:
-        nonlocal executions
-        executions, before_s = executions + 1, time.process_time()
-        if not executions % _COLLECT_EVERY:
-            gc.collect()
-        try:
-            target.check(data)
-            assert time.process_time() - before_s < _SLOWEST_CPU_S, "too slow"
-        except Exception as error:
-            places = [
-                one
-                for one in traceback.extract_tb(error.__traceback__)
-                if "site-packages" not in one.filename
-            ]
-            place = f"{type(error).__name__}-{Path(places[-1].filename).stem}-{places[-1].lineno}"
-            if not (kept := folder / f"fault-{place}").exists():
-                kept.write_bytes(data)
-        if time.monotonic() > started_s + seconds:
-            faults = sorted(path.name for path in folder.glob("fault-*"))
-            cpu_s = time.process_time() - started_cpu_s
-            print(
-                f"{name}: {executions} executions in {seconds} s ({cpu_s:.0f} s of CPU)",
-                *faults,
-                sep="\n",
-                flush=True,
-            )
-            os._exit(bool(faults))  # libFuzzer would take any exception for a crash
 
-    options = ["-seed=1", "-timeout=120", "-rss_limit_mb=0", f"-artifact_prefix={folder}/fault-"]
-    atheris.Setup([sys.argv[0], *options, str(folder / "corpus")], try_one)
-    atheris.Fuzz()
+def _try(check: Callable[[bytes], int], folder: Path, executions: Any, data: bytes) -> None:
+    executions.value += 1
+    before_s = time.process_time()
+    try:
+        check(data)
+        assert time.process_time() - before_s < _SLOWEST_CPU_S, "too slow"
+    except Exception as error:
+        *_, last = (
+            one for one in traceback.extract_tb(error.__traceback__) if "-packages" not in one.filename
+        )
+        kept = folder / f"fault-{type(error).__name__}-{Path(last.filename).stem}-{last.lineno}"
+        if not kept.exists():
+            kept.write_bytes(data)
 
 
 def again(name: str, folder: Path) -> None:
