@@ -20,6 +20,7 @@ from .fit_watch import FitWatch
 from .ingest import Ingest, Tick
 from .links.transport import Links
 from .loading import load_model
+from .model import Model
 from .mqtt.broker import Broker
 from .mqtt.publisher import Publisher, hub_status
 from .overload import Overload
@@ -37,8 +38,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# Ticks run a little long, or they would keep step with the badges' bursts and always find them equally late.
-TICK_STRETCH = 1.017
+# Ticks run a little short, or they would keep step with the badges' bursts and always find them equally late.
+TICK_TRIM = 0.983
 # A port may come late, but if not one has opened by then, the configuration is surely wrong.
 GIVE_UP_AFTER_S = 10.0
 
@@ -50,6 +51,7 @@ class Hub:
         self._started_s, self._folder = time.monotonic(), folder
         self.recorder: Recorder | None = None
         self.models = [load_model(model.path, folder) for model in config.model]
+        self._size_models()
         self.ingest = Ingest(config.badge)
         self._core = Core(self.models, config.groups, FIRST_DETECTED_STREAM, live=True)
         self.judges = Judges(self._core.utterance_models)
@@ -116,7 +118,7 @@ class Hub:
         return url
 
     def _loop(self, stop: threading.Event) -> None:
-        tick_s, due_s = self._config.tick_s * TICK_STRETCH, self.now_s()
+        tick_s, due_s = self._config.tick_s * TICK_TRIM, self.now_s()
         give_up_s = time.monotonic() + GIVE_UP_AFTER_S
         while not stop.is_set():
             due_s = max(due_s + tick_s, self.now_s())
@@ -160,6 +162,12 @@ class Hub:
             self._reporter.publisher.broker = plan.broker
         self._config, self.models, self._fit, self.judges = plan.config, plan.models, plan.fit, plan.judges
         self._about = hub_status(plan.models)
+        self._size_models()
+
+    def _size_models(self) -> None:
+        for model in self.models:
+            if isinstance(model, Model):
+                model.expect(len(self._config.groups))
 
     def _greet_and_probe(self) -> bool:
         """Says whether answers to time probes are on their way."""

@@ -59,6 +59,7 @@ class Model:
         logits = card.calibration.slope * (every_output - zero_point) * scale + card.calibration.intercept
         self._probabilities = 0.5 + 0.5 * np.tanh(logits / 2)
         self._by_size: dict[int, _Sized] = {}
+        self._largest_batch = LARGEST_BATCH
 
     @classmethod
     def load(cls, name: str | Path, folder: Path = Path()) -> "Model":
@@ -82,11 +83,15 @@ class Model:
             raise InputError(f"{path}: its card is wrong: {cause}. Make it again with `turncue export`.")
         return model
 
+    def expect(self, wearers: int) -> None:
+        """Each batch size keeps its memory, so in a live hub a rare burst goes through in slices."""
+        self._largest_batch = min(1 << max(wearers.bit_length(), 6), LARGEST_BATCH)
+
     def predict(self, tensors: Sequence[Int8s]) -> Floats:
         """(windows,) calibrated probabilities, from one (windows, ...) array for each input."""
         outputs = np.empty(len(tensors[0]), np.int8)
-        for start in range(0, len(outputs), LARGEST_BATCH):
-            count = min(len(outputs) - start, LARGEST_BATCH)
+        for start in range(0, len(outputs), self._largest_batch):
+            count = min(len(outputs) - start, self._largest_batch)
             sized = self._sized(count)
             for view, tensor in zip(sized.inputs, tensors, strict=True):
                 view()[:count] = tensor[start : start + count]
