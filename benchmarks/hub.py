@@ -2,8 +2,9 @@
 
     python -m benchmarks.hub [--model speaking.tflite] [--seconds S]
 
-Each runs as a process of its own, in turn, and is measured once all its windows are full. The hub
-publishes to Mosquitto, whose own time is not counted. The signals are generated.
+Each runs as a process of its own, in turn and in several rounds, and is measured once all its
+windows are full. The hub publishes to Mosquitto, whose own time is not counted.
+The signals are generated.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 
 from edge.mqtt.subscriber import subscription
 from simulator.badges import VirtualBadges
@@ -24,6 +26,12 @@ from .mosquitto import mosquitto
 WARM_UP_S = 7.0
 HUB = [sys.executable, "-m", "turncue", "run"]
 LOOP = [sys.executable, "-m", "benchmarks.per_badge_loop"]
+CASES = {
+    "per-badge loop, lines": (LOOP, {"driver": "lines"}),
+    "hub, lines, a port each": (HUB, {"driver": "lines"}),
+    "hub, native, a port each": (HUB, {}),
+    "hub, native, 50 to a port": (HUB, {"per_port": 50}),
+}
 
 
 def cpu_s(pid):
@@ -73,22 +81,25 @@ def cost_us(command, badges, model, url, seconds, **options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="speaking-demo")
-    parser.add_argument("--seconds", type=float, default=20)
+    parser.add_argument("--seconds", type=float, default=10)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--tick", type=float, help="the hub's tick_s, if not the default")
     parser.add_argument("--badges", type=int, nargs="+", default=[200])
     arguments = parser.parse_args()
-    print(f"{'badges':>6}  {'run by':32}  us a badge-second  times less than the loop")
+    print(f"{'badges':>6}  {'run by':28}  us a badge-second (range)  times less than the loop")
     with mosquitto() as url:
         for badges in arguments.badges:
-            common = (badges, arguments.model, url, arguments.seconds)
-            loop_us = cost_us(LOOP, *common, driver="lines")
-            print(f"{badges:6}  {'per-badge loop, lines':32}  {loop_us:17.0f}", flush=True)
-            for name, options in (
-                ("hub, lines, a port each", {"driver": "lines"}),
-                ("hub, native, a port each", {}),
-                ("hub, native, 50 to a port", {"per_port": 50}),
-            ):
-                hub_us = cost_us(HUB, *common, **options)
-                print(f"{badges:6}  {name:32}  {hub_us:17.0f}  {loop_us / hub_us:.1f}", flush=True)
+            costs = {name: [] for name in CASES}
+            for _ in range(arguments.rounds):
+                for name, (command, options) in CASES.items():
+                    options = options | {"tick_s": arguments.tick}
+                    costs[name].append(
+                        cost_us(command, badges, arguments.model, url, arguments.seconds, **options)
+                    )
+            loop_us = median(next(iter(costs.values())))
+            for name, each in costs.items():
+                spread = f"{median(each):.0f} ({min(each):.0f} to {max(each):.0f})"
+                print(f"{badges:6}  {name:28}  {spread:25}  {loop_us / median(each):.1f}", flush=True)
 
 
 if __name__ == "__main__":

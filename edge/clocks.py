@@ -34,20 +34,23 @@ class Clocks:
         # (badge time, arrival) of each period's quickest arrival. The last is the open period.
         self._quickest = np.full((badges, _PERIODS, 2), np.nan)
         self._periods_behind = np.zeros(badges, np.int64)
+        # Each tick's arrivals wait here, since looking through a period's at once is far cheaper.
+        self._unsorted: list[tuple[Ints, Floats, Floats, Floats]] = []
 
     def grow(self, badges: int) -> None:
         added = np.arange(len(self.skew), badges)
-        vars(self).update({name: grown(array, badges) for name, array in vars(self).items()})
+        arrays = {name: array for name, array in vars(self).items() if isinstance(array, np.ndarray)}
+        vars(self).update({name: grown(array, badges) for name, array in arrays.items()})
         self.restart(added)
 
     def restart(self, badge: int | Ints) -> None:
+        self._find_quickest()
         self._offset_s[badge] = self._least_late_s[badge] = np.inf
         self._quickest[badge] = self.error_s[badge] = np.nan
         self.skew[badge] = self._periods_behind[badge] = self._transit_s[badge] = 0
 
-    def stamp(self, badge: Ints, badge_time_s: Floats, arrival_s: Floats | float) -> Floats:
+    def stamp(self, badge: Ints, badge_time_s: Floats, arrival_s: Floats) -> Floats:
         """Learn from these arrivals, and give their hub times, none of which is after its arrival."""
-        arrival_s = np.broadcast_to(arrival_s, badge.shape)
         scaled_s = badge_time_s * (1 + self.skew[badge])
         late_s = arrival_s - scaled_s - self._offset_s[badge]
         if late_s.min() < 0:
@@ -57,12 +60,7 @@ class Clocks:
                 scaled_s = badge_time_s * (1 + self.skew[badge])
             np.minimum.at(self._offset_s, badge, arrival_s - scaled_s)
             late_s = np.maximum(arrival_s - scaled_s - self._offset_s[badge], 0)
-        quicker = (late_s <= self._least_late_s[badge]).nonzero()[0]
-        if len(quicker):
-            quicker = quicker[np.argsort(-late_s[quicker])]  # so that the quickest is assigned last
-            self._least_late_s[badge[quicker]] = late_s[quicker]
-            self._quickest[badge[quicker], -1, 0] = badge_time_s[quicker]
-            self._quickest[badge[quicker], -1, 1] = arrival_s[quicker]
+        self._unsorted.append((badge, badge_time_s, arrival_s, late_s))
         return arrival_s - late_s - self._transit_s[badge]
 
     def probed(self, badge: Ints, sent_s: Floats, badge_time_s: Floats, received_s: Floats) -> None:
@@ -74,6 +72,7 @@ class Clocks:
 
     def close_period(self) -> None:
         """Call every PERIOD_S."""
+        self._find_quickest()
         heard = np.isfinite(self._least_late_s)
         behind = self._least_late_s > _JUMP_S
         self._periods_behind[heard] = np.where(behind, self._periods_behind + 1, 0)[heard]
@@ -82,6 +81,14 @@ class Clocks:
         self._refit(rows)
         self._quickest[rows, :-1] = self._quickest[rows, 1:]
         self._quickest[:, -1], self._least_late_s[:] = np.nan, np.inf
+
+    def _find_quickest(self) -> None:
+        if self._unsorted:
+            badge, badge_time_s, arrival_s, late_s = map(np.concatenate, zip(*self._unsorted, strict=True))
+            self._unsorted = []
+            np.minimum.at(self._least_late_s, badge, late_s)
+            best = late_s == self._least_late_s[badge]
+            self._quickest[badge[best], -1] = np.column_stack([badge_time_s[best], arrival_s[best]])
 
     def _refit(self, rows: Ints) -> None:
         badge_s, arrival_s = np.moveaxis(self._quickest[rows], -1, 0)
@@ -96,7 +103,6 @@ class Clocks:
             rise_s, run_s = lag_s[each, new] - lag_s[each, old], badge_s[each, new] - badge_s[each, old]
             sure_rise_s = np.where(np.abs(rise_s) > _DOUBT_S / np.sqrt(third[:, 0]), rise_s, 0)
             skew = np.clip(sure_rise_s / np.maximum(run_s, PERIOD_S), -_WIDEST_SKEW, _WIDEST_SKEW)
-        # Over the first few periods, the oldest is as good as the newest and may be quicker.
-        recent = newest | ((periods_ago < periods) & (periods_ago < 10))
+        recent = (periods_ago < periods) & (periods_ago < _PERIODS // 3)
         self.skew[rows] = skew
         self._offset_s[rows] = np.where(recent, lag_s - skew[:, None] * badge_s, np.inf).min(axis=1)

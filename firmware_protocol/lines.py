@@ -5,11 +5,10 @@ silence that the lines after it do not make up for starts the stream afresh.
 """
 
 import re
+import struct
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -30,7 +29,8 @@ _UNIT_CHECK_S, _UNIT_CHECK_LINES = 0.4, 10
 
 _SEPARATORS = bytes.maketrans(b",;\t\r", b"    ")
 _FIELD_LABEL = re.compile(rb"(?<![^ \n])[A-Za-z_][^ \n:=]*[:=]")
-_ROWS = msgspec.json.Decoder(list[list[float]])
+_TABS_AS_COMMAS, _ALL_COMMAS = bytes.maketrans(b"\t", b","), bytes.maketrans(b"\t\n", b",,")
+_FLOATS = msgspec.json.Decoder(list[float])
 _LARGEST = float(np.finfo(np.float32).max) / 1e6
 
 
@@ -63,21 +63,29 @@ _Lines = tuple[_Link, bytes, int]  # whole lines from one link, and how many
 
 def _parse(text: bytes, fields: int, lines: int) -> Floats | None:
     """(lines, fields) numbers, or None unless every line holds just that many."""
-    try:
-        # Most sketches print numbers as JSON writes them, and msgspec reads those three times as fast.
-        rows: list[Any] = _ROWS.decode(b"[[" + text[:-1].replace(b"\t", b",").replace(b"\n", b"],[") + b"]]")
-    except msgspec.DecodeError:
+    numbers = _plain_numbers(text, fields, lines)
+    if numbers is None:
         text = text.translate(_SEPARATORS)
         if b":" in text or b"=" in text:
             text = _FIELD_LABEL.sub(b" ", text)
-        rows = [line.split() for line in text.split(b"\n")[:-1]]
-    if len(rows) != lines or set(map(len, rows)) != {fields}:
+        try:
+            # Each line's end becomes a NaN, so a line of the wrong length puts one among the numbers.
+            words = text.replace(b"\n", b" nan ").split()
+            numbers = np.array(words, np.float64).reshape(lines, fields + 1)[:, :-1]
+        except ValueError:
+            return None
+    return numbers if np.abs(numbers).max() < _LARGEST else None
+
+
+def _plain_numbers(text: bytes, fields: int, lines: int) -> Floats | None:
+    """Most sketches print numbers as JSON writes them, and msgspec reads those three times as fast."""
+    if text.translate(_TABS_AS_COMMAS, b"0123456789.+-eE \r") != (b"," * (fields - 1) + b"\n") * lines:
         return None
     try:
-        numbers = np.fromiter(chain.from_iterable(rows), np.float64, lines * fields).reshape(lines, fields)
-    except ValueError:
+        values = _FLOATS.decode(b"[%b]" % text[:-1].translate(_ALL_COMMAS))
+        return np.frombuffer(struct.pack(f"{lines * fields}d", *values)).reshape(lines, fields)
+    except (msgspec.DecodeError, struct.error):
         return None
-    return numbers if np.abs(numbers).max() < _LARGEST else None
 
 
 class LinesDriver(Driver):

@@ -39,6 +39,7 @@ _ADDRESS_BYTES = HEADER.size + 1
 _SENDER = slice(2, HEADER.size)  # badge id and boot id
 _VALUES_AT = HEADER.size + frames.SAMPLES.size
 _OVERHEAD_BYTES = _VALUES_AT + CRC_BYTES
+_UNSTARTED = np.iinfo(np.int64).min
 _REMEDIES = {
     "unknown protocol version": f"This hub speaks version {frames.VERSION}.",
     "unlisted badge id": "Give each badge on this link a [[badge]] with its id.",
@@ -78,21 +79,20 @@ class _Unwrapper:
     """Makes 32-bit counts keep rising, by taking each as the value nearest to the last one in its row."""
 
     def __init__(self) -> None:
-        self._last, self._started = np.zeros(0, np.int64), np.zeros(0, bool)
+        self._last = np.zeros(0, np.int64)
 
     def extend(self, rows: int) -> None:
-        self._last = np.append(self._last, np.zeros(rows, np.int64))
-        self._started = np.append(self._started, np.zeros(rows, bool))
+        self._last = np.append(self._last, np.full(rows, _UNSTARTED))
 
     def restart(self, rows: int | slice) -> None:
-        self._started[rows] = False
+        self._last[rows] = _UNSTARTED
 
     def __call__(self, rows: Ints, wrapped: Ints) -> Ints:
-        new = ~self._started[rows]
-        if new.any():
-            self._last[rows[new][::-1]] = wrapped[new][::-1]  # reversed, so that the earliest stays
-            self._started[rows] = True
         last = self._last[rows]
+        if last.min() == _UNSTARTED:
+            new = (last == _UNSTARTED).nonzero()[0][::-1]  # reversed, so that the earliest stays
+            self._last[rows[new]] = wrapped[new]
+            last = self._last[rows]
         self._last[rows] = unwrapped = last + (wrapped - last).astype(np.int32)
         return unwrapped
 

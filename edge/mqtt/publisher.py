@@ -36,7 +36,8 @@ log = logging.getLogger(__name__)
 
 # A broker that acknowledges nothing for this long may be frozen.
 FROZEN_AFTER_S = 0.5
-_RESET_BEFORE_EXPIRY_S = 0.15  # two ticks
+_RESET_BEFORE_EXPIRY_S = 0.2  # two ticks
+_READ_EVERY_S = 0.25  # acknowledgements can wait, and cost less several at a time
 _RECONNECT_EVERY_S = 1.0
 _CLOSING_S = 2.0
 _MOST_READS = 500
@@ -82,7 +83,7 @@ class Publisher:
         self.trouble, self._quiet = "", quiet
         self._client: Client | None = None
         self._dialling: Future[Client] | None = None
-        self._next_dial_s = self._answered_s = -math.inf
+        self._next_dial_s = self._next_read_s = self._answered_s = -math.inf
         self._state = "online"
         self._announcement: int | None = None  # its number, until it is acknowledged
 
@@ -104,9 +105,11 @@ class Publisher:
             self._dial(now_s)
             return
         outbox, presence = self.outbox, self.presence
-        if not self._read(client):
-            self._hang_up("the connection was lost")
-            return
+        if now_s >= self._next_read_s or not self.connected:
+            self._next_read_s = now_s + _READ_EVERY_S
+            if not self._read(client):
+                self._hang_up("the connection was lost")
+                return
         presence.clear_leftovers(now_s)
         if not outbox.unacknowledged:
             self._answered_s = now_s
@@ -123,6 +126,7 @@ class Publisher:
         """Wait until the broker has everything, and say whether it does."""
         deadline_s = time.monotonic() + within_s
         while True:
+            self._next_read_s = -math.inf
             self.service()
             if self.connected and not (self.outbox or self._announcement or self.presence.due):
                 return True

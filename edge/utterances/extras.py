@@ -10,4 +10,4 @@ def audio_library(name: str, purpose: str) -> Any:
     try:
         return import_module(name)
     except ImportError as error:
-        raise InputError(f"{purpose} needs {name}. Install it: pip install 'turncue[audio]'.") from error
+        raise InputError(f"{purpose} needs {name}. In the checkout: pip install '.[audio]'") from error

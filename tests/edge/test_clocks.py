@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge.config import BadgeConfig
-from edge.hub import TICK_STRETCH
+from edge.hub import TICK_TRIM
 from edge.ingest import Ingest
 from firmware_protocol import frames
 from firmware_protocol.badge import Badge
@@ -10,7 +10,7 @@ from firmware_protocol.frames import MAX_STREAMS, Description, WireStream
 from firmware_protocol.signals import Signal
 from recordings.arrivals import Stamped
 
-TICK_S, BURST_S = 0.065 * TICK_STRETCH, 0.1
+TICK_S, BURST_S = 0.1 * TICK_TRIM, 0.1
 
 
 class Drifting:

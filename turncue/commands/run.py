@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -11,4 +12,8 @@ def run(config: Annotated[Path, typer.Argument(metavar="HUB.toml")]) -> None:
     stop, reload = stop_on_signals(), reload_on_sighup()
     from edge.hub import Hub
 
-    Hub.from_file(config, reload).run(stop)
+    hub = Hub.from_file(config, reload)
+    # A tick makes many short-lived tuples and no cycles, so frequent collections would find nothing.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    hub.run(stop)
