@@ -43,6 +43,7 @@ def fuzz(name: str, folder: Path, seconds: int) -> None:
             break
         options = [f"-seed={number}", f"-max_total_time={min(left_s, _SLICE_S)}", "-timeout=120"]
         options += ["-rss_limit_mb=0", f"-artifact_prefix={folder}/fault-", str(folder / "corpus")]
+        options.append("-report_slow_units=120")  # slowness is judged by processor time, not by the clock
         if not os.fork():
             atheris.Setup([sys.argv[0], *options], partial(_try, target.check, folder, executions))
             atheris.Fuzz()  # it never returns
