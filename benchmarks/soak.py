@@ -151,6 +151,10 @@ def soak(seconds, badges=50, kills=10, seed=0):
     for stream in talk.streams:
         sensed[stream.wearer] += sum(len(block.index) for block in stream.blocks())
     uncounted = {w: sensed[w] - status["samples"] - status["lost_samples"] for w, status in last.items()}
+    counted = defaultdict(list)
+    for topic, document in messages:
+        if document.get("lost_samples") is not None:
+            counted[topic].append(document["lost_samples"])
     repeating = {wearer for wearer, fault in faults.items() if isinstance(fault, Flood | Twin)}
     # From the second fifth, by when every buffer has filled, to the last.
     early, late = (np.median(np.array_split(footprints, 5)[part], axis=0) for part in (1, 4))
@@ -177,6 +181,7 @@ def soak(seconds, badges=50, kills=10, seed=0):
         "every lost sample is counted": len(last) == badges
         and all(count == 0 or (count < 0 and wearer in repeating) for wearer, count in uncounted.items())
         and hub["input"]["lost_samples"] == sum(status["lost_samples"] for status in last.values()) > 0,
+        "no count of lost samples ever falls": all(own == sorted(own) for own in counted.values()),
         "every event is acknowledged or counted": len(live)
         == counts["made"]
         == counts["acknowledged"] + sum(counts["dropped"].values()),

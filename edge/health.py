@@ -36,6 +36,7 @@ class Health:
         self._first = np.full(badges * MAX_STREAMS, _NOT_YET)
         self._end = np.zeros(badges * MAX_STREAMS, np.int64)
         self._sent_before = np.zeros(badges * MAX_STREAMS, np.int64)
+        self._lost = np.zeros(badges * MAX_STREAMS, np.int64)  # by the last `forget_repeats`
         # Streams that were described again, and have sent nothing since.
         self._resuming: set[int] = set()
         self._signals: dict[int, Signal] = {}
@@ -99,18 +100,17 @@ class Health:
 
     def samples(self, badge: int) -> tuple[int, int | None]:
         """How many came, and how many are known not to have."""
-        received, sent = self._received[self._streams(badge)], self._sent(self._streams(badge))
-        lost = int(np.maximum(sent - received, 0).sum()) if self._counted[badge] else None
-        return int(received.sum()), lost
+        received, lost = self._counts(self._streams(badge))
+        return int(received.sum()), int(lost.sum()) if self._counted[badge] else None
 
     def lost_samples(self) -> int:
         """Of all badges."""
-        lost = np.maximum(self._sent(slice(None)) - self._received, 0)
+        _, lost = self._counts(slice(None))
         return int(lost.reshape(-1, MAX_STREAMS)[self._counted].sum())
 
     def forget_repeats(self) -> None:
-        """Call every few seconds, so that samples which came twice do not hide a later loss."""
-        np.minimum(self._received, self._sent(slice(None)), out=self._received)
+        """Call every few seconds, so that samples which came twice hide no earlier or later loss."""
+        self._received[:], self._lost[:] = self._counts(slice(None))
 
     def true_rates_hz(self) -> Floats:
         """For each stream, by the hub's clock, with the samples known to be lost. NaN until measured."""
@@ -137,6 +137,11 @@ class Health:
             self._sent_before[stream] += gap
         elif first <= (silence_s + _RATE_JITTER_S) * fastest_hz:
             self._sent_before[stream] += first
+
+    def _counts(self, streams: slice) -> tuple[Ints, Ints]:
+        sent = self._sent(streams)
+        lost = np.maximum(sent - self._received[streams], self._lost[streams])
+        return np.maximum(sent - lost, 0), lost
 
     def _sent(self, streams: slice) -> Ints:
         end = self._end[streams]

@@ -63,6 +63,17 @@ def test_a_link_that_floods_with_rubbish_is_not_parsed_for_a_while():
     assert hub.ingest.health.heard_since(SECONDS - 0.5).all() and hub.ingest.health.loss(0) == 0
 
 
+def test_samples_that_come_twice_hide_no_earlier_loss():
+    class LossThenRepeats(Fault):
+        def burst(self, now_s, streams):
+            data = self._firmware.burst(now_s)
+            return b"" if 2 < now_s < 3 else data * (20 if 6 < now_s < 8 else 1)
+
+    hub = Wired(generate(2, SECONDS, seed=1), TABLES, [], faults={1: LossThenRepeats}).run(5)
+    _, lost = hub.ingest.health.samples(1)
+    assert hub.run(10).ingest.health.samples(1)[1] == lost > 100
+
+
 def test_faults_go_to_the_last_badges():
     with VirtualBadges.generated(10, faults=["all"]) as fleet:
         assert [type(fault) for fault in fleet.faults.values()] == list(FAULTS.values())
