@@ -172,6 +172,10 @@ def from_messages(messages: Sequence[tuple[int, bytes]]) -> Batch:
 def _check_agreement(setup: bytes, streams: bytes, arrivals: Sequence[Opening | Stamped]) -> None:
     """A checksum shows that a chunk is as it was written, and not that its writer was right."""
     channels = _channels_at_start(setup, streams)
+    if new := [one for one in arrivals if isinstance(one, Opening)]:
+        every = {*_streams(streams), *new}
+        if len({one.number for one in every}) < len(every):
+            raise ValueError("two openings have one number")
     for passage in (list(group) for _, group in groupby(arrivals, type)):
         if openings := [one for one in passage if isinstance(one, Opening)]:
             channels = _with_openings(channels, openings, _setup(setup))

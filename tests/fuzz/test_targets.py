@@ -58,6 +58,7 @@ def test_changed_input_is_read_or_refused_and_never_crashes(name, which, edits):
     [
         (b'"wearer"', b'"weaver"'),
         (b'"p01"', b'"p00"'),
+        (b'"number":1,"stream"', b'"number":2,"stream"'),
         (rb'\["x","y","z"\]', b'["x"]'),
         (b'"stream":0', b'"stream":-7'),
     ],
