@@ -111,7 +111,8 @@ class Feed:
         before, rows = len(self.inferred), len(group_of_row)
         self._front_end.regroup(group_of_row)
         self._source_mhz, self.inferred = grown(self._source_mhz, rows), grown(self.inferred, rows)
-        for part in (self._gaps, self._samples, self.frames, *self._resamplers.values()):
+        growing: list[Any] = [self._gaps, self._samples, self.frames, *self._resamplers.values()]
+        for part in growing:
             part.grow(rows)
         if self.searchable:
             self.ages.grow(rows)

@@ -94,7 +94,7 @@ def _plan(config: HubConfig, folder: Path, running: Running) -> Plan:
         names = ", ".join(f"`{key}`" for key in fixed)
         raise InputError(f"{names} cannot change while the hub runs. Put that back, or restart the hub.")
     token_of(config, folder)
-    broker = config.mqtt and Broker.of(config.mqtt, folder)
+    broker = Broker.of(config.mqtt, folder) if config.mqtt else None
     in_use = {model.name: model for model in running.models}
     models = [in_use.get(one.name, one) for one in (load_model(m.path, folder) for m in config.model)]
     # Whatever would stop a hub from starting shows in a trial.

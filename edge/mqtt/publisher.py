@@ -230,7 +230,7 @@ class Publisher:
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         if self._state == "online":
-            self.presence.hear(message.topic, message.payload, retained=message.retain)
+            self.presence.hear(message.topic, bytes(message.payload), retained=message.retain)
 
     def _on_acknowledged(self, _client: Client, _data: Any, mid: int, _reason: Any, _properties: Any) -> None:
         if mid == self._announcement:
