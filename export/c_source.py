@@ -30,6 +30,8 @@ _CONSTANTS: dict[str, Callable[[], dict[str, str]]] = {
     "motion": lambda: {
         "power_floor": _float(motion.POWER_FLOOR_G2),
         "vertical_floor": _float(motion._VERTICAL_FLOOR_G),
+        "least_g": _float(motion._LEAST_G),
+        "most_g": _float(motion._MOST_G),
         "basis": _listed("{" + ", ".join(map(_float, row)) + "}" for row in motion.BASIS),
     },
     "standardised": lambda: {"widest_z": _float(waveform._WIDEST_Z), "flat": _float(waveform._FLAT)},

@@ -14,7 +14,8 @@ from firmware_protocol.signals import Floats, Ints
 
 from .conversion import convert
 
-# Of the mean change in an utterance's probabilities. Below the first, only near ties can have tipped.
+# Of the mean change in an utterance's probabilities. Below the first, only near ties can have tipped,
+# which excuses a small model. An encoder with int8 weights is held to its macro-F1 regardless.
 _NEGLIGIBLE_SHIFT, _MOST_SHIFT = 0.01, 0.05
 
 
@@ -38,7 +39,8 @@ def to_tflite(
         before, after = probabilities(head, logits), probabilities(head, converted)
         shift = float(np.abs(after - before).max(axis=1).mean())
         float_f1, converted_f1 = _macro_f1(head, truth, before), _macro_f1(head, truth, after)
-        if not shift <= (_MOST_SHIFT if float_f1 - converted_f1 <= most_f1_lost else _NEGLIGIBLE_SHIFT):
+        near_ties_only = conversion != "dynamic" and shift <= _NEGLIGIBLE_SHIFT
+        if not (shift <= _MOST_SHIFT and (float_f1 - converted_f1 <= most_f1_lost or near_ties_only)):
             raise InputError(
                 f"the {conversion} conversion loses too much: on the validation wearers, {head.task} "
                 f"macro-F1 goes from {float_f1:.3f} to {converted_f1:.3f} (the limit is a loss of "

@@ -66,6 +66,8 @@ class Built:
         feed.open(Opened(0, "p", Signal("accel", AXES, "g", spec.rate_hz)), 0)
         time_s = index / spec.rate_hz
         framed = feed.push(Samples(index * 0, index, time_s, time_s, samples.astype("f4")))
+        if framed is None:
+            return index[:0], feed.windows(index[:0])
         return framed.hops.age, feed.windows(framed.position)
 
     def agreement(self, clips):
