@@ -30,7 +30,8 @@ def embedded_broker(preferred_port: int = 0) -> Iterator[str]:
         "listeners": {"default": {"type": "tcp", "bind": address}},
         "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
     }
-    loop = asyncio.new_event_loop()
+    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    loop = runner.get_loop()
     loop.set_exception_handler(lambda _loop, context: logging.getLogger(__name__).debug("%s", context))
     broker = Broker(settings, loop)
     loop.run_until_complete(broker.start())
@@ -43,4 +44,4 @@ def embedded_broker(preferred_port: int = 0) -> Iterator[str]:
             asyncio.run_coroutine_threadsafe(broker.shutdown(), loop).result(_STOPPING_S)
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
-        loop.close()
+        runner.close()  # which also cancels the tasks that amqtt leaves behind
