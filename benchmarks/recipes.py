@@ -111,12 +111,12 @@ def cost(motion, paper):
         ("network alone", [network(model) for model in (motion, paper)]),
         ("with resampler and front end", [whole(model) for model in (motion, paper)]),
     ):
-        best_s = [math.inf, math.inf]
+        best_s = [math.inf, math.inf]  # this thread's time, since idle BLAS threads spin
         for _ in range(3):
             for number, job in enumerate(jobs):
-                began_s = time.process_time()
+                began_s = time.thread_time()
                 job()
-                best_s[number] = min(best_s[number], time.process_time() - began_s)
+                best_s[number] = min(best_s[number], time.thread_time() - began_s)
         ratios.append(best_s[0] / best_s[1])
         print(f"  {name:<34}1/{1 / ratios[-1]:.0f}", flush=True)
     return max(ratios) <= MOST_COST
