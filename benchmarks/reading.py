@@ -44,6 +44,7 @@ def tables() -> dict[str, tuple[Any, dict[str, Any]]]:
         "full-precision.csv": (axes.assign(time=time_s), {}),
         "decimal-commas.csv": (plain, {"sep": ";", "decimal": ","}),
         "iso-times.csv": (plain.assign(time=dates), {}),
+        "iso-times-parsed.csv": (plain.assign(time=dates), {}),
         "with-words.csv": (axes.assign(time=time_s, activity="sitting"), {}),
         "three-sensors.csv": (plain.assign(**others), {}),
         "missing-cells.csv": (plain.assign(x=plain["x"].mask(random.random(ROWS) < 0.001)), {}),
@@ -66,7 +67,8 @@ def compare_speed(folder: Path) -> None:
         table.to_csv(path, index=False, **options)
         hints = Hints(rate_hz=100 if name == "voice.csv" else None)
         ours = partial(lambda *given: summarise(open_input(*given)), path, hints)
-        theirs = partial(pd.read_csv, path, **options)
+        # Unless it is told to parse them, pandas leaves dates as text.
+        theirs = partial(pd.read_csv, path, parse_dates=["time"] if "parsed" in name else None, **options)
         ours_s, theirs_s = np.min(
             [(seconds_taken(ours), seconds_taken(theirs)) for _ in range(REPEATS)], axis=0
         )

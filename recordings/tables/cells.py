@@ -104,6 +104,21 @@ class ClockText:
 
     def __call__(self, cells: NDArray[np.bytes_]) -> Floats:
         """NaN stands for a cell that holds no time."""
+        # A program writes its seconds at the same place in every row, so they can be cut out as a block.
+        if not len(cells) or not (place := _seconds_place(cells[0])):
+            return self._in_any_layout(cells)
+        characters = cells.copy().view(np.uint8).reshape(len(cells), -1)
+        columns = [column for column in range(*place) if column != place[0] + 2]
+        digits = characters[:, columns] - np.uint8(ord("0"))
+        characters[:, columns] = ord("0")
+        minutes = characters.view(cells.dtype)[:, 0]
+        starts = np.flatnonzero(np.r_[True, minutes[1:] != minutes[:-1]])
+        if digits.max() > 9 or any(_seconds_place(minute) != place for minute in minutes[starts]):
+            return self._in_any_layout(cells)
+        seconds = digits @ 10.0 ** np.arange(len(columns))[::-1] / 10.0 ** (len(columns) - 2)
+        return np.repeat(self._in_any_layout(minutes[starts]), np.diff(starts, append=len(cells))) + seconds
+
+    def _in_any_layout(self, cells: NDArray[np.bytes_]) -> Floats:
         hour, colon, rest = np.strings.partition(cells, b":")
         minute, second_colon, second = np.strings.partition(rest, b":")
         # With no date, and one colon, these are minutes and seconds.
@@ -138,6 +153,11 @@ class ClockText:
         self._readings = readings
         self._minute_s += step
         return self._minute_s
+
+
+def _seconds_place(cell: bytes) -> tuple[int, int] | None:
+    found = re.match(rb"[^:]*:\d\d:(\d\d(?:[.,]\d{1,9})?)(?![\d.,:])", cell)
+    return found.span(1) if found else None
 
 
 def _readings(text: str) -> list[float]:

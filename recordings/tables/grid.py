@@ -47,7 +47,8 @@ def parse_grid(text: str, separator: str, numbers: list[int], clocks: Collection
     taken = np.zeros((rows, width), bool)
     taken[:, numbers] = True
     if len(numbers) < width:
-        _blank(characters, ends[~taken.ravel()], sizes[~taken.ravel()])
+        # JSON passes over spaces, so they blank the other cells and their separators.
+        np.copyto(characters, ord(" "), where=np.repeat(~taken.ravel(), sizes))
     taken.ravel()[empty] = False
     values = _floats(characters, int(np.count_nonzero(taken)))
     if values is None:
@@ -57,12 +58,6 @@ def parse_grid(text: str, separator: str, numbers: list[int], clocks: Collection
         values[taken] = present
         return found | {column: values[:, column] for column in numbers}
     return found | dict(zip(numbers, values.reshape(-1, len(numbers)).T, strict=True))
-
-
-def _blank(characters: NDArray[np.uint8], ends: Ints, sizes: Ints) -> None:
-    """Write spaces, which JSON passes over, on these cells and their separators."""
-    passed = np.cumsum(sizes)
-    characters[np.repeat(ends + 1 - passed, sizes) + np.arange(passed[-1])] = ord(" ")
 
 
 def _floats(characters: NDArray[np.uint8], count: int) -> Floats | None:
