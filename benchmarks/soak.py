@@ -43,7 +43,7 @@ import sys, time
 from pathlib import Path
 from edge.hub import Hub
 from simulator.faults import SteppingClock
-from turncue.commands.options import stop_on_signals
+from turncue.commands.stopping import stop_on_signals
 time.time = SteppingClock(int(sys.argv[2]), float(sys.argv[3]))
 Hub.from_file(Path(sys.argv[1])).run(stop_on_signals())
 """

@@ -7,7 +7,8 @@ from firmware_protocol.errors import InputError
 
 from ..terminal import printable
 from .badge_port import BAUD, Baud, Port, SimulatorBus, badge_at, watch
-from .options import positive, stop_on_signals
+from .options import positive
+from .stopping import stop_on_signals
 
 FAILED = 1
 # Ten minutes of a busy concentrator. All of them are kept until the end.

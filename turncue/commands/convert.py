@@ -5,7 +5,8 @@ import typer
 
 from firmware_protocol.errors import InputError
 
-from .options import Columns, Kind, Models, Rate, Unit, Which, hints, moment, output
+from .options import Columns, Kind, Models, Rate, Unit, Which, hints, moment
+from .output_files import output
 
 
 def convert(

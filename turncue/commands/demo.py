@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from .options import Seed, positive, stop_on_signals
+from .options import Seed, positive
+from .stopping import stop_on_signals
 from .watch import follow
 
 log = logging.getLogger(__name__)

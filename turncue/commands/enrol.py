@@ -6,7 +6,7 @@ import typer
 
 from firmware_protocol.errors import InputError
 
-from .options import stop_on_signals
+from .stopping import stop_on_signals
 
 
 def enrol(

@@ -1,17 +1,10 @@
-"""What several commands share: options, output files and stopping on a signal."""
+"""The options that several commands share."""
 
 import math
-import signal
-import sys
-import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-
-from firmware_protocol.errors import InputError
 
 if TYPE_CHECKING:
     from recordings.recording import Hints
@@ -74,50 +67,3 @@ def hints(rate: float | None, unit: str | None, kind: str | None, columns: str |
     from recordings.recording import Hints
 
     return Hints(rate, unit, kind, tuple(name.strip() for name in columns.split(",")) if columns else None)
-
-
-@contextmanager
-def output(path: Path, opening: str, inputs: Iterable[str | Path] = ()) -> Iterator[TextIO]:
-    """A text file, or standard output for "-". It appears only once it is whole.
-
-    It replaces a file only if that begins with `opening`, as an earlier output of the same sort does.
-    """
-    if str(path) == "-":
-        yield sys.stdout
-        return
-    if path.exists() and not path.is_file():  # a pipe or a device
-        with path.open("w", encoding="utf-8", newline="") as file:
-            yield file
-        return
-    if path.exists():
-        with path.open("rb") as old:
-            start = old.read(len(opening))
-        if start not in (b"", opening.encode()) or any(Path(i).exists() and path.samefile(i) for i in inputs):
-            raise InputError(
-                f"{path}: it exists, and is not an earlier output of this sort. Choose another name."
-            )
-    target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.unfinished")
-    try:
-        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            yield file
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def reload_on_sighup() -> threading.Event:
-    """Call it after `stop_on_signals`."""
-    reload = threading.Event()
-    signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=reload.set).start())
-    return reload
-
-
-def stop_on_signals() -> threading.Event:
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:  # nohup is obeyed
-            # On a thread, since the handler may interrupt a wait that holds the event's lock.
-            signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
-    return stop

@@ -3,7 +3,8 @@ from typing import Annotated, Any
 
 import typer
 
-from .options import AsJson, output
+from .options import AsJson
+from .output_files import output
 from .reporting import report
 
 _COLUMNS = ("label", "probability", "votes", "not_clear")

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from .options import Columns, Kind, Rate, Start, Stop, Unit, hints, output, positive
+from .options import Columns, Kind, Rate, Start, Stop, Unit, hints, positive
+from .output_files import output
 
 
 def replay(

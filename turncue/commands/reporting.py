@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from ..terminal import print_table, printable
-from .options import output
+from .output_files import output
 
 if TYPE_CHECKING:
     from training.reports.page import Page

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from .options import reload_on_sighup, stop_on_signals
+from .stopping import reload_on_sighup, stop_on_signals
 
 
 def run(config: Annotated[Path, typer.Argument(metavar="HUB.toml")]) -> None:

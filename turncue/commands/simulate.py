@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from .options import Broker, Columns, Kind, Rate, Seed, Unit, hints, positive, stop_on_signals
+from .options import Broker, Columns, Kind, Rate, Seed, Unit, hints, positive
+from .stopping import stop_on_signals
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,8 @@ import typer
 
 from ..terminal import printable
 from .badge_port import BAUD, Baud, Port, SimulatorBus, badge_at, watch
-from .options import positive, stop_on_signals
+from .options import positive
+from .stopping import stop_on_signals
 
 if TYPE_CHECKING:
     from firmware_protocol.monitor import Seen

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import positive, stop_on_signals
+from .options import positive
+from .stopping import stop_on_signals
 
 if TYPE_CHECKING:
     from edge.mqtt.subscriber import Message
