@@ -15,7 +15,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from edge.utterances.front_ends.log_mel import log_mel
 from edge.utterances.front_ends.speech import prepared_speech
-from edge.utterances.utterance import utterances_of
+from edge.utterances.marked import utterances_of
 from export.conversion import convert
 from recordings.inputs import open_input
 from recordings.recording import Hints

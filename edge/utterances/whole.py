@@ -9,8 +9,9 @@ from recordings.recording import Part, Recording, Stream
 from ..fit import utterance_streams
 from ..voice_sources import is_audible
 from .judging import Judged, judge
+from .marked import marked_parts, utterances_of
 from .model import UtteranceModel
-from .utterance import Utterance, marked_parts, utterances_of
+from .utterance import Utterance
 
 LONGEST_CLIP_S = 30.0  # an unlabelled stretch of audio that is longer is a recording, to be cut
 

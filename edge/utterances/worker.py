@@ -51,7 +51,7 @@ def _spawned() -> Iterator[_Process]:
     with ours, ours.makefile("rb") as answers:
         with theirs:
             child = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.serving", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", f"{__package__}.worker_process", str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edge.utterances.front_ends.biosignals import band, beats_a_minute
-from edge.utterances.utterance import utterances_of
+from edge.utterances.marked import utterances_of
 from simulator.conversation import ON_REQUEST, generate
 
 

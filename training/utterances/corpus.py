@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge.utterances.card import UNKNOWN
-from edge.utterances.utterance import Utterance, marked_parts, utterances_of
+from edge.utterances.marked import marked_parts, utterances_of
+from edge.utterances.utterance import Utterance
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Signal
 from recordings.manifest import read_manifest

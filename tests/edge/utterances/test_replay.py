@@ -13,7 +13,7 @@ from edge.card import Training
 from edge.loading import load_model
 from edge.replay import replay
 from edge.utterances.card import UtteranceInput
-from edge.utterances.utterance import utterances_of
+from edge.utterances.marked import utterances_of
 from firmware_protocol.signals import Signal
 from recordings.recording import Recording, stream_of
 from recordings.voice import voice_stream
@@ -86,7 +86,7 @@ def test_a_manifests_parts_are_scored_just_as_training_sees_them(tmp_path, loudn
 
 
 def test_an_endless_part_is_refused(monkeypatch):
-    monkeypatch.setattr("edge.utterances.utterance.MAX_SAMPLES", 960_000)
+    monkeypatch.setattr("edge.utterances.marked.MAX_SAMPLES", 960_000)
     with pytest.raises(turncue.InputError, match="room: an utterance has over 1 minutes of audio"):
         list(utterances_of(heard(anna=laid_out(61))))
 

@@ -11,8 +11,8 @@ import pytest
 
 from edge.loading import load_model
 from edge.utterances.cutter import Cut, Stretch
-from edge.utterances.serving import NICENESS
 from edge.utterances.worker import QUEUE_UTTERANCES, Worker
+from edge.utterances.worker_process import NICENESS
 from firmware_protocol.errors import InputError
 from recordings.arrivals import Opened
 from tests.edge.utterances import tiny

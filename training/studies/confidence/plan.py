@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.utterances.front_ends.speech import prepared_speech
-from edge.utterances.utterance import utterances_of
+from edge.utterances.marked import utterances_of
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats
 
