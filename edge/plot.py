@@ -15,8 +15,9 @@ from firmware_protocol.signals import Floats
 from recordings.recording import Label, Recording, Stream
 from recordings.voice import SPEAKING
 
+from .event_labels import as_labels
 from .events import Event
-from .findings import Findings, as_labels
+from .findings import Findings
 
 MAKER = "turncue plot"
 MAX_ROWS = 150
@@ -116,8 +117,7 @@ def _draw_signal(panel: Axes, stream: Stream, view: View) -> None:
             gaps_s += before_s[own_s - before_s > _GAP_S + 2 / signal.rate_hz].tolist()
             time_s, last_s = np.append(time_s, own_s), own_s[-1]
             time_s, values = _thinned(time_s, np.vstack([values, block.values[seen, :_MOST_CHANNELS]]))
-    breaks = time_s.searchsorted(gaps_s, "right")
-    lines = panel.plot(np.insert(time_s, breaks, np.nan), np.insert(values, breaks, np.nan, axis=0), lw=0.5)
+    lines = panel.plot(*_broken(time_s, values, gaps_s), lw=0.5)
     if len(lines) > 1:
         names = [_short(name, 8) for name in signal.channels[: len(lines)]]
         panel.legend(
@@ -136,15 +136,19 @@ def _thinned(time_s: Floats, values: Floats) -> tuple[Floats, Floats]:
     return np.column_stack([time_s[firsts], time_s[lasts]]).ravel(), extremes.reshape(-1, values.shape[1])
 
 
+def _broken(time_s: Floats, values: Floats, gaps_s: list[float]) -> tuple[Floats, Floats]:
+    """With a NaN where each gap begins, so that no line is drawn across it."""
+    breaks = time_s.searchsorted(gaps_s, "right")
+    return np.insert(time_s, breaks, np.nan), np.insert(values, breaks, np.nan, axis=0)
+
+
 def _draw_findings(panel: Axes, wearer: str, findings: Findings, view: View) -> None:
     for (whose, task), (time_s, probability) in findings.scores.items():
         if whose == wearer:
             seen = slice(*time_s.searchsorted(view))
             time_s, probability = time_s[seen], probability[seen]
-            gaps_s = time_s[:-1][np.diff(time_s) > 1]
-            time_s, values = _thinned(time_s, probability[:, None])
-            breaks = time_s.searchsorted(gaps_s, "right")
-            points = (np.insert(column, breaks, np.nan) for column in (time_s, values[:, 0]))
+            gaps_s = time_s[:-1][np.diff(time_s) > 1].tolist()
+            points = _broken(*_thinned(time_s, probability[:, None]), gaps_s)
             panel.plot(*points, lw=0.8, color=_SCORE_COLOURS.get(task), label=f"{task} score")
     _draw_intentions(panel, [event for event in findings.events if event.wearer == wearer])
     panel.set(ylim=(-0.05, 1.3), yticks=(0, 1))

@@ -1,14 +1,18 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from firmware_protocol.errors import InputError
 
-from .options import Columns, Kind, Models, Rate, Unit, Which, hints, moment
+from .options import Models, Which, moment, reads_files
 from .output_files import output
 
+if TYPE_CHECKING:
+    from recordings.recording import Hints
 
+
+@reads_files
 def convert(
     path: Annotated[str, typer.Argument(metavar="INPUT")],
     signals: Annotated[
@@ -24,26 +28,25 @@ def convert(
     ] = None,
     model: Models = None,
     which: Which = None,
-    rate: Rate = None,
-    unit: Unit = None,
-    kind: Kind = None,
-    columns: Columns = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Write signals and events as CSV, and events as an ELAN file."""
-    from edge.findings import EVENTS_HEADER, as_labels, findings_of, write_events
+    from edge.event_labels import as_labels
+    from edge.event_table import EVENTS_HEADER, write_events
+    from edge.findings import findings_of
     from edge.loading import load_model
     from recordings.elan_file import OPENING, elan_text
     from recordings.inputs import open_input, open_one
     from recordings.signal_files import write_signals
 
-    if not (signals or events or elan):
+    places = [one.resolve() for one in (signals, events, elan) if one]
+    if not places:
         raise InputError("Say what to write: --signals DIR, --events CSV, --elan EAF, or several.")
-    if len({one.resolve() for one in (signals, events, elan) if one}) < sum(
-        map(bool, (signals, events, elan))
-    ):
+    if len(set(places)) < len(places):
         raise InputError("Two of --signals, --events and --elan name one place. Give each its own.")
-    models, given = [load_model(name) for name in model or ()], hints(rate, unit, kind, columns)
-    recordings = [open_one(path, which, given)] if which or elan else open_input(path, given)
+    models = [load_model(name) for name in model or ()]
+    recordings = [open_one(path, which, hints)] if which or elan else open_input(path, hints)
     found = [findings_of(one, models, scores=False).events if events or elan else [] for one in recordings]
     if events and not models and not any(found):
         raise InputError(f"{path}: holds no events and no voice activity. Give --model to make some.")

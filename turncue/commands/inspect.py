@@ -1,19 +1,21 @@
 import json
 from collections import Counter, defaultdict
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .options import AsJson, Columns, Kind, Rate, Unit, hints
+from .options import AsJson, reads_files
+
+if TYPE_CHECKING:
+    from recordings.recording import Hints
 
 
+@reads_files
 def inspect(
     path: Annotated[str, typer.Argument(metavar="INPUT")],
     as_json: AsJson = False,
-    rate: Rate = None,
-    unit: Unit = None,
-    kind: Kind = None,
-    columns: Columns = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Describe a recording, a label file or a model."""
     import msgspec
@@ -26,7 +28,7 @@ def inspect(
         card = model_file.read_card(model_file.locate(path))
         print(json.dumps(msgspec.to_builtins(card), indent=None if as_json else 2))
         return
-    summary = summarise(open_input(path, hints(rate, unit, kind, columns)))
+    summary = summarise(open_input(path, hints))
     if as_json:
         print(json.dumps(summary))
     else:

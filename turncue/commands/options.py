@@ -1,8 +1,10 @@
 """The options that several commands share."""
 
+import inspect
 import math
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -67,3 +69,21 @@ def hints(rate: float | None, unit: str | None, kind: str | None, columns: str |
     from recordings.recording import Hints
 
     return Hints(rate, unit, kind, tuple(name.strip() for name in columns.split(",")) if columns else None)
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command --rate, --unit, --kind and --columns. They reach it as one argument, `hints`."""
+    options = {"rate": Rate, "unit": Unit, "kind": Kind, "columns": Columns}
+
+    def with_options(**given: Any) -> None:
+        said = hints(*map(given.pop, options))
+        command(**given, hints=said)
+
+    parameters = [one for one in inspect.signature(command).parameters.values() if one.name != "hints"]
+    parameters += (
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
+        for name, option in options.items()
+    )
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__name__, with_options.__doc__ = command.__name__, command.__doc__
+    return with_options

@@ -1,17 +1,21 @@
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from firmware_protocol.errors import InputError
 
-from .options import Columns, Kind, Models, Rate, Start, Stop, Unit, Which, hints
+from .options import Models, Start, Stop, Which, reads_files
+
+if TYPE_CHECKING:
+    from recordings.recording import Hints
 
 _KINDS = ("png", "svg", "pdf")
 _MARK_WITHIN_BYTES = 1 << 16
 
 
+@reads_files
 def plot(
     path: Annotated[str, typer.Argument(metavar="INPUT")],
     out: Annotated[
@@ -22,10 +26,8 @@ def plot(
     start: Start = None,
     stop: Stop = None,
     which: Which = None,
-    rate: Rate = None,
-    unit: Unit = None,
-    kind: Kind = None,
-    columns: Columns = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Draw a timeline of signals, speech, scores and events."""
     from edge.findings import findings_of
@@ -38,7 +40,7 @@ def plot(
     if out.exists() and not _is_replaceable(out, MAKER):
         raise InputError(f"{out}: it exists, and is not an earlier plot. Choose another name.")
     models = [load_model(name) for name in model or ()]
-    recording = open_one(path, which, hints(rate, unit, kind, columns))
+    recording = open_one(path, which, hints)
     everyone = list(dict.fromkeys([*recording.wearers, *(label.wearer for label in recording.labels)]))
     everyone = [name for name in everyone if name] or [""]
     if strangers := [name for name in wearer or () if name not in everyone]:

@@ -1,13 +1,17 @@
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import Columns, Kind, Rate, Start, Stop, Unit, hints, positive
+from .options import Start, Stop, positive, reads_files
 from .output_files import output
 
+if TYPE_CHECKING:
+    from recordings.recording import Hints
 
+
+@reads_files
 def replay(
     inputs: Annotated[list[str], typer.Argument(metavar="INPUT...")],
     model: Annotated[list[str], typer.Option(metavar="M", help="A .tflite file, or a bundled model's name.")],
@@ -21,10 +25,8 @@ def replay(
     ] = None,
     start: Start = None,
     stop: Stop = None,
-    rate: Rate = None,
-    unit: Unit = None,
-    kind: Kind = None,
-    columns: Columns = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Run models over recordings. With no other output, events go to standard output."""
     from edge.loading import load_model
@@ -37,7 +39,7 @@ def replay(
     if scores and events and scores.resolve() == events.resolve():
         raise InputError(f"{scores}: --scores and --events both name it. Give each its own file.")
     models = [load_model(name) for name in model]
-    opened = [(path, one) for path in inputs for one in open_input(path, hints(rate, unit, kind, columns))]
+    opened = [(path, one) for path in inputs for one in open_input(path, hints)]
     check_fit([recording for _, recording in opened], models)
     with ExitStack() as stack:
         table = None

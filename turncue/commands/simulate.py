@@ -1,12 +1,15 @@
 import logging
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .options import Broker, Columns, Kind, Rate, Seed, Unit, hints, positive
+from .options import Broker, Seed, positive, reads_files
 from .stopping import stop_on_signals
+
+if TYPE_CHECKING:
+    from recordings.recording import Hints
 
 log = logging.getLogger(__name__)
 
@@ -16,6 +19,7 @@ DEFAULT_CORPUS_S = 1200.0
 DEFAULT_AUDIO_CORPUS_S = 300.0  # some 4 MB a person
 
 
+@reads_files
 def simulate(
     inputs: Annotated[list[str] | None, typer.Argument(metavar="[INPUT]...")] = None,
     badges: Annotated[int | None, typer.Option(metavar="N", min=1, help="How many wearers.")] = None,
@@ -42,10 +46,8 @@ def simulate(
         typer.Option(metavar="DIR", help="Write generated files and a manifest, and play nothing."),
     ] = None,
     task: Annotated[str, typer.Option(help="What that corpus is for: intention or addressee.")] = "intention",
-    rate: Rate = None,
-    unit: Unit = None,
-    kind: Kind = None,
-    columns: Columns = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Play files, or a generated conversation, through virtual badges."""
     from edge.loading import load_model
@@ -71,7 +73,7 @@ def simulate(
     options: dict[str, Any] = {"driver": driver, "per_port": per_port, "kinds": send}
     options |= {"ble": ble, "spread": spread, "faults": fault or ()}
     if inputs:
-        recordings = [one for path in inputs for one in open_input(path, hints(rate, unit, kind, columns))]
+        recordings = [one for path in inputs for one in open_input(path, hints)]
         fleet = VirtualBadges(recordings, badges=badges, seed=seed, **options)
     else:
         fleet = VirtualBadges.generated(
