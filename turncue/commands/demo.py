@@ -7,7 +7,6 @@ import typer
 
 from .options import Seed, positive
 from .stopping import stop_on_signals
-from .watch import follow
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +35,7 @@ def demo(
     from simulator.badges import VirtualBadges
     from simulator.conversation import ON_REQUEST, generate
 
+    from ..following import follow
     from ..live_view import LiveView
 
     conversation = generate(badges, math.inf, seed, also=ON_REQUEST)
