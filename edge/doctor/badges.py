@@ -1,17 +1,16 @@
 """Opens the links as a hub would, listens for a moment, and holds what it heard against the models."""
 
-import logging
 import math
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from logging.handlers import BufferingHandler
+from contextlib import closing
 
 from firmware_protocol.errors import InputError
 from firmware_protocol.frames import MAX_STREAMS
 from recordings.arrivals import Opened
 
+from ..complaints import complaints_kept
 from ..config import BadgeConfig
 from ..fit import FitCheck, misfit
 from ..ingest import Ingest
@@ -20,22 +19,9 @@ from ..model_file import AnyCard
 from .finding import Finding
 
 _TICK_S = 0.05
-_MOST_WARNINGS = 10_000
 _RENUMBERED = re.compile(r"/dev/tty(ACM|USB)\d+")
 
 Heard = list[tuple[BadgeConfig, list[Opened]]]
-
-
-@contextmanager
-def warnings_kept() -> Iterator[list[logging.LogRecord]]:
-    """The links and the fit check already explain their troubles, in the log."""
-    logger, kept = logging.getLogger("edge"), BufferingHandler(_MOST_WARNINGS)
-    kept.setLevel(logging.WARNING)
-    before, logger.handlers, logger.propagate = (logger.handlers, logger.propagate), [kept], False
-    try:
-        yield kept.buffer
-    finally:
-        logger.handlers, logger.propagate = before
 
 
 def check_badges(badges: Sequence[BadgeConfig], seconds: float) -> tuple[list[Finding], Heard]:
@@ -45,13 +31,12 @@ def check_badges(badges: Sequence[BadgeConfig], seconds: float) -> tuple[list[Fi
         findings.append(Finding("note", address, text))
     heard: Heard = []
     if free := [badge for badge in badges if badge.address not in held]:
-        with warnings_kept() as warnings:
+        with complaints_kept() as complaints:
             try:
                 heard = _listen(free, seconds, findings)
             except InputError as error:
                 findings.append(Finding("fault", "links", str(error)))
-        texts = (warning.getMessage().removesuffix(" The hub keeps trying.") for warning in warnings)
-        findings += (Finding("note", "links", text) for text in texts)
+        findings += (Finding("note", "links", text) for text in complaints)
     if len({badge.address for badge in badges if _RENUMBERED.fullmatch(badge.address)}) > 1:
         text = "these port names can swap at a reboot, and so swap wearers. Use /dev/serial/by-id."
         findings.append(Finding("note", "links", text))
@@ -76,11 +61,8 @@ def _already_connected(badges: Sequence[BadgeConfig]) -> set[str]:
                 continue
         return found
 
-    restore_bus = bluez.use_bus(wireless[0].simulator_bus)
-    try:
+    with bluez.on_bus(wireless[0].simulator_bus):
         return asyncio.run(held()) & {badge.address for badge in wireless}
-    finally:
-        restore_bus()
 
 
 def _listen(badges: Sequence[BadgeConfig], seconds: float, findings: list[Finding]) -> Heard:
@@ -116,7 +98,7 @@ def _listen(badges: Sequence[BadgeConfig], seconds: float, findings: list[Findin
     return heard
 
 
-def check_fit(cards: Sequence[AnyCard], heard: Heard) -> Iterator[Finding]:
+def check_models(cards: Sequence[AnyCard], heard: Heard) -> Iterator[Finding]:
     by_wearer: dict[str, list[Opened]] = {}
     for badge, streams in heard:
         by_wearer.setdefault(badge.wearer, []).extend(streams)
@@ -129,11 +111,11 @@ def check_fit(cards: Sequence[AnyCard], heard: Heard) -> Iterator[Finding]:
             )
     check = FitCheck(cards, live=True)
     check.add([opened for streams in by_wearer.values() for opened in streams])
-    with warnings_kept() as warnings:
+    with complaints_kept() as complaints:
         try:
             check.verify(complete=True, strict=True)
             faults = []
         except InputError as error:
             faults = [Finding("fault", "models", str(error))]
     yield from faults
-    yield from (Finding("note", "models", warning.getMessage()) for warning in warnings)
+    yield from (Finding("note", "models", text) for text in complaints)

@@ -9,7 +9,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 
 from bleak.backends.device import BLEDevice
@@ -57,17 +57,22 @@ class _Retry:
         self.failures, self.told = 0, set()
 
 
+def _retry_of(badge: BadgeConfig) -> _Retry:
+    return _Retry(f"{badge.address} (wearer {badge.wearer!r})")
+
+
 class BleDevices(ThreadedTransport):
     def __init__(self, links: Mapping[int, BadgeConfig], clock: Callable[[], float]) -> None:
         super().__init__(links, clock)
-        self._retries = {n: _Retry(f"{b.address} (wearer {b.wearer!r})") for n, b in links.items()}
+        self._retries = {link: _retry_of(badge) for link, badge in links.items()}
         self._bus_retry = _Retry("Bluetooth")
         self._connections: dict[int, Connection] = {}
         self._on_adapter: dict[str | None, list[int]] = {}
         self._seekers: list[asyncio.Task[None]] = []
         self._removed: set[int] = set()
         self._serving = asyncio.Event()
-        self._restore_bus = bluez.use_bus(next(iter(links.values())).simulator_bus)
+        self._bus = ExitStack()
+        self._bus.enter_context(bluez.on_bus(next(iter(links.values())).simulator_bus))
         self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
         self._thread = threading.Thread(target=self._run, name="ble", daemon=True)
         self._thread.start()
@@ -75,10 +80,7 @@ class BleDevices(ThreadedTransport):
     def add(self, link: int, badge: BadgeConfig) -> None:
         async def soon() -> None:
             await self._serving.wait()
-            self._links[link], self._retries[link] = (
-                badge,
-                _Retry(f"{badge.address} (wearer {badge.wearer!r})"),
-            )
+            self._links[link], self._retries[link] = badge, _retry_of(badge)
             self._seek_also(link)
 
         asyncio.run_coroutine_threadsafe(soon(), self._loop)
@@ -95,7 +97,7 @@ class BleDevices(ThreadedTransport):
         self._loop.call_soon_threadsafe(self._closing.set)
         self._thread.join(CLOSE_WITHIN_S)
         if not self._thread.is_alive():  # else it must not come to find the system's bus
-            self._restore_bus()
+            self._bus.close()
 
     def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:

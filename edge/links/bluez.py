@@ -3,13 +3,15 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from urllib.parse import quote
 
 from bleak import BleakAdapter, BleakScanner
 from bleak.backends.device import BLEDevice
 from bleak.backends.scanner import AdvertisementData
 from bleak.exc import BleakBluetoothNotAvailableError, BleakDBusError, BleakError
+
+from ..environment import variable_set
 
 # bleak retries some calls without end, and a stuck adapter answers none.
 CALL_TIMEOUT_S = 5.0
@@ -19,15 +21,9 @@ _NO_SIGNAL = -127  # bleak's RSSI for a device that BlueZ only remembers
 _NO_BLUEZ = ("org.freedesktop.DBus.Error.ServiceUnknown", "org.freedesktop.DBus.Error.NameHasNoOwner")
 
 
-def use_bus(socket_path: str | None) -> Callable[[], object]:
-    """Points bleak at a socket other than the system's, if one is given, and says how to undo that."""
-    if socket_path is None:
-        return lambda: None
-    before = os.environ.get(_BUS_VARIABLE)
-    os.environ[_BUS_VARIABLE] = f"unix:path={quote(socket_path)}"  # bleak has no other way to be told
-    if before is None:
-        return lambda: os.environ.pop(_BUS_VARIABLE, None)
-    return lambda: os.environ.update({_BUS_VARIABLE: before})
+def on_bus(socket_path: str | None) -> AbstractContextManager[None]:
+    """Points bleak at a socket other than the system's, if one is given. It has no other way to be told."""
+    return variable_set(_BUS_VARIABLE, f"unix:path={quote(socket_path)}") if socket_path else nullcontext()
 
 
 async def connected(adapter: str | None, services: list[str]) -> list[BLEDevice]:

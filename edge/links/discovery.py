@@ -46,13 +46,11 @@ def ble_devices(seconds: float, adapter: str | None, simulator_bus: str | None) 
         async with bluez.scanning(adapter, on_heard, asyncio.Lock()):
             await asyncio.sleep(seconds)
 
-    restore_bus = bluez.use_bus(simulator_bus)
     try:
-        asyncio.run(listen())
+        with bluez.on_bus(simulator_bus):
+            asyncio.run(listen())
     except Exception as error:  # bleak passes on whatever D-Bus and BlueZ raise
         raise InputError(f"Bluetooth: {bluez.explain(error)}.") from error
-    finally:
-        restore_bus()
     found = []
     for address, advertisement in sorted(heard.items(), key=lambda item: (-item[1].rssi, item[0])):
         driver = _driver_for(advertisement)

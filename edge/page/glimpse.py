@@ -51,7 +51,7 @@ def silent_wearers(parts: Parts, now_s: float) -> Iterator[tuple[str, float]]:
     heard_s = parts.ingest.health.last_heard_s()
     if heard_s.min() < now_s - OFFLINE_AFTER_S:
         latest_s: dict[str, float] = {}
-        for number, badge in _numbered(parts):
+        for number, badge in parts.ingest.roster.in_use():
             latest_s[badge.wearer] = max(latest_s.get(badge.wearer, -math.inf), float(heard_s[number]))
         yield from ((wearer, at_s) for wearer, at_s in latest_s.items() if at_s < now_s - OFFLINE_AFTER_S)
 
@@ -72,7 +72,7 @@ def glimpse(parts: Parts, talk: Talk, ticks: list[Tick], now_s: float) -> Glimps
             streams.get(number, []),
             discards.get(badge.address, {}),
         )
-        for number, badge in _numbered(parts)
+        for number, badge in ingest.roster.in_use()
     ]
     broker = {
         "url": publisher.broker.url,
@@ -85,7 +85,3 @@ def glimpse(parts: Parts, talk: Talk, ticks: list[Tick], now_s: float) -> Glimps
     return Glimpse(
         now_s, parts.config.name, parts.reporter.status(), broker, badges, set(parts.resting), *said, ticks
     )
-
-
-def _numbered(parts: Parts) -> Iterator[tuple[int, BadgeConfig]]:
-    return parts.ingest.roster.in_use()

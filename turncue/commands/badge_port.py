@@ -5,7 +5,7 @@ import re
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -37,43 +37,31 @@ def badge_at(port: str, baud: int, simulator_bus: str | None) -> "BadgeConfig":
     return BadgeConfig(_WEARER, serial=port, baud=baud)
 
 
-def watch(
+def listen(
     badge: "BadgeConfig", monitor: "Monitor", seconds: float, stop: threading.Event
 ) -> Iterator[list["Seen"]]:
     """What each read brings, timed from the link's opening."""
+    from edge.complaints import complaints_kept
     from edge.links.transport import Links
 
-    with _complaints_kept() as complaints, closing(Links([badge], time.monotonic)) as links:
+    with complaints_kept() as complaints, closing(Links([badge], time.monotonic)) as links:
         give_up_s = time.monotonic() + CONNECT_WITHIN_S
         while not links.reopen() and not stop.wait(_WAKE_EVERY_S):
             if complaints or time.monotonic() > give_up_s:
-                raise InputError(complaints[0] if complaints else f"{badge.address}: it does not connect.")
+                raise InputError(
+                    _reworded(complaints[0] if complaints else f"{badge.address}: it does not connect.")
+                )
         opened_s = time.monotonic()
         while not stop.is_set() and (now_s := time.monotonic() - opened_s) < seconds:
             links.reopen()
             while complaints:
-                logging.getLogger(__name__).warning("%s", complaints.pop(0))
+                logging.getLogger(__name__).warning("%s", _reworded(complaints.pop(0)))
             if data := monitor.due(now_s):
                 links.write(0, data)
             for _, data, read_s in links.read(_WAKE_EVERY_S):
                 yield monitor.take(data, read_s - opened_s)
 
 
-@contextmanager
-def _complaints_kept() -> Iterator[list[str]]:
-    """The links' warnings, reworded for a command that has no hub or configuration."""
-    complaints: list[str] = []
-
-    class Keeper(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            words = record.getMessage().replace(f" (wearer {_WEARER!r})", "").replace("`serial`", "PORT")
-            complaints.append(words.removesuffix(" The hub keeps trying."))
-
-    logger, keeper = logging.getLogger("edge.links"), Keeper(logging.WARNING)
-    logger.addHandler(keeper)
-    logger.propagate = False
-    try:
-        yield complaints
-    finally:
-        logger.removeHandler(keeper)
-        logger.propagate = True
+def _reworded(complaint: str) -> str:
+    """For a command that has no configuration."""
+    return complaint.replace(f" (wearer {_WEARER!r})", "").replace("`serial`", "PORT")

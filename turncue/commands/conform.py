@@ -6,7 +6,7 @@ import typer
 from firmware_protocol.errors import InputError
 
 from ..terminal import printable
-from .badge_port import BAUD, Baud, Port, SimulatorBus, badge_at, watch
+from .badge_port import BAUD, Baud, Port, SimulatorBus, badge_at, listen
 from .options import positive
 from .stopping import stop_on_signals
 
@@ -28,7 +28,7 @@ def conform(
 
     monitor = Monitor(conformance.PROBE_EVERY_S, conformance.HELLO_EVERY_S)
     seen: list[Seen] = []
-    for more in watch(badge_at(port, baud, simulator_bus), monitor, seconds, stop):
+    for more in listen(badge_at(port, baud, simulator_bus), monitor, seconds, stop):
         if more and not seen:
             print(f"Listening for {seconds:g} s.", file=sys.stderr)
         seen += more

@@ -42,7 +42,7 @@ def _findings(path: Path, seconds: float | None) -> Iterator["Finding"]:
     from edge.config import load_config
     from edge.core import Core
     from edge.doctor import machine
-    from edge.doctor.badges import check_badges, check_fit
+    from edge.doctor.badges import check_badges, check_models
     from edge.doctor.capacity import check_capacity
     from edge.doctor.finding import Finding
     from edge.loading import AnyModel, load_model
@@ -61,7 +61,7 @@ def _findings(path: Path, seconds: float | None) -> Iterator["Finding"]:
             models.append(model)
         except (InputError, OSError) as error:
             yield Finding("fault", "models", str(error))
-    yield from check_fit([model.card for model in models], heard)
+    yield from check_models([model.card for model in models], heard)
     yield from machine.check_page(config, folder)
     yield from machine.check_secrets(config, folder)
     yield from machine.check_disk(config, folder, heard)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..terminal import printable
-from .badge_port import BAUD, Baud, Port, SimulatorBus, badge_at, watch
+from .badge_port import BAUD, Baud, Port, SimulatorBus, badge_at, listen
 from .options import positive
 from .stopping import stop_on_signals
 
@@ -32,7 +32,7 @@ def sniff(
     from firmware_protocol.monitor import Monitor
 
     pieces = failed = 0
-    for seen in watch(
+    for seen in listen(
         badge_at(port, baud, simulator_bus), Monitor(_PROBE_EVERY_S), seconds or math.inf, stop
     ):
         for item in seen:
