@@ -8,6 +8,7 @@ import numpy as np
 
 from .driver import Described, Discarded, Packets, ProbeAnswered
 from .frames import EVERY_BADGE, FrameType
+from .gravity import misread_gravity_g
 from .monitor import TEXT, Seen
 from .signals import AXES, Floats, Signal
 
@@ -21,7 +22,6 @@ MOST_STAMP_ERROR_S = 0.01
 LONGEST_DELAY_S = 0.5  # an intention looks only a second ahead
 LONGEST_SILENCE_S = 1.0
 FEWEST_ANSWERED = 0.5  # of the probes
-GRAVITY_G = (0.7, 1.3)
 _FEWEST_POINTS = 3
 _UNDESCRIBED = "samples before their description"
 
@@ -152,10 +152,8 @@ class _Badge:
     def _acceleration(stream: _Stream) -> _Findings:
         if stream.signal.channels != AXES or stream.signal.unit != "g":
             yield False, f"{stream.name} needs three channels, in g, mg or m/s2"
-        elif stream.values:
-            gravity_g = np.median(np.linalg.norm(np.concatenate(stream.values).astype(float), axis=1))
-            if not GRAVITY_G[0] <= gravity_g <= GRAVITY_G[1]:
-                yield False, f"{stream.name} reads gravity as {gravity_g:.3g} g. Correct its scale or unit"
+        elif stream.values and (gravity_g := misread_gravity_g(np.concatenate(stream.values))) is not None:
+            yield False, f"{stream.name} reads gravity as {gravity_g:.3g} g. Correct its scale or unit"
 
     def _counters(self) -> _Findings:
         if len({item.boot_id for item in self._seen if item.frame_type == FrameType.SAMPLES}) > 1:

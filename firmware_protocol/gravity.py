@@ -7,8 +7,10 @@ from .signals import STANDARD_GRAVITY, Bools, Floats
 _GRAVITY_IN = {"g": 1.0, "m/s2": STANDARD_GRAVITY, "mg": 1000.0}
 # Gravity keeps its direction over this many samples, and movement does not.
 _STEADY_SAMPLES = 32
-# Brisk turning shortens the mean to half a g. A wrong unit is off tenfold.
-_LEAST_G, _MOST_G = 0.35, 3.0
+# The less is known of how a badge moved, the wider the range. The motion front end judges spans of under
+# a second, so it has a third and wider one, which stored models depend on.
+_AT_REST_G = 0.7, 1.3  # narrow enough to show a scale that is off by two
+_WORN_G = 0.35, 3.0  # brisk turning shortens a second's mean to half a g, and a wrong unit is off tenfold
 
 
 def _means(values: Floats, span: int) -> Floats:
@@ -44,4 +46,11 @@ def lasting_g(values_g: Floats, rate_hz: float) -> Floats:
 
 
 def could_be_gravity(lengths_g: Floats) -> Bools:
-    return (lengths_g > _LEAST_G) & (lengths_g < _MOST_G)
+    """For each second of a badge that is worn."""
+    return (lengths_g > _WORN_G[0]) & (lengths_g < _WORN_G[1])
+
+
+def misread_gravity_g(values_g: Floats) -> float | None:
+    """What a badge that is kept fairly still reads gravity as, if that is wrong."""
+    gravity_g = float(np.median(_lengths(values_g.astype(float))))
+    return None if _AT_REST_G[0] <= gravity_g <= _AT_REST_G[1] else gravity_g
