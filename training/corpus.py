@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from firmware_protocol.signals import Floats, Signal
 from recordings.manifest import read_manifest
 from recordings.recording import Block, Hints, Recording, Stream
 
+from .jobs import has_workers
 from .truth import Truth, meanings_of, truth_of
 
 
@@ -111,6 +113,14 @@ def marked_wearers(manifest: str, recordings: list[Recording], split: str) -> se
                 "flatter the model. Give each wearer one `split`."
             )
     return {wearer for wearer, names in splits.items() if split in names}
+
+
+def for_a_job(recording: Recording) -> Recording:
+    """Its signals, in memory if they are to go to a worker, which has none of our files."""
+    if not has_workers():
+        return recording
+    streams = [replace(s, blocks=partial(iter, list(s.blocks()))) for s in recording.streams]
+    return replace(recording, streams=streams, labels=[], parts=[])
 
 
 def with_block(stream: Stream, block: Block) -> Stream:

@@ -2,7 +2,7 @@
 
 So that results are the same wherever it runs, a job is a `functools.partial` of a module's function, and:
 - takes all that it reads as arguments, and returns all that it makes. A worker has none of our files;
-- seeds whatever it draws from, and changes no argument;
+- seeds whatever it draws from, and changes nothing that the caller or another job reads;
 - returns plain data, such as weights and not a network.
 """
 

@@ -1,7 +1,9 @@
 """A model's scores over a corpus, by the hub's own pipeline, each beside the truth."""
 
+import copyreg
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -12,12 +14,16 @@ from edge.model import Model
 from edge.replay import check_fit, replay
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Bools, Floats
-from recordings.recording import Part
+from recordings.recording import Part, Recording
 
-from .corpus import Corpus, Take
+from .corpus import Corpus, Take, for_a_job
+from .jobs import spread
 from .progress import progress
 from .truth import UNKNOWN, Truth
 from .voice_faults import late_and_noisy
+
+# A model goes to a worker as its file, since an interpreter cannot be pickled.
+copyreg.pickle(Model, lambda model: (Model, (model.content, model.card)))
 
 
 class Track(NamedTuple):
@@ -110,22 +116,29 @@ def tracks(corpus: Corpus, model: Model, beside: Sequence[Model] = ()) -> Iterat
     """`beside` may hold a speaking model, to feed an intention model."""
     models = [model, *beside]
     check_fit([take.recording for take in corpus.takes], models)
-    for recording, truths in progress(corpus.takes, "Scoring"):
-        pieces = [
-            (scores.row, scores.time_s, scores.probability, scores.fresh, scores.muted)
-            for _, results in replay(recording, models)
-            for scores in results.scores
-            if scores.model is model
-        ]
-        if not pieces:
+    jobs = (partial(_replayed, for_a_job(take.recording), models) for take in corpus.takes)
+    scored = progress(spread(jobs), "Scoring", len(corpus.takes))
+    for columns, (recording, truths) in zip(scored, corpus.takes, strict=True):
+        if not columns:
             continue
-        row, time_s, probability, fresh, muted = map(np.concatenate, zip(*pieces, strict=True))
+        row, time_s, probability, fresh, muted = columns
         for number, wearer in enumerate(recording.wearers):
             if wearer in truths and (own := row == number).any():
                 parts = [part for part in recording.parts if part.wearer == wearer]
                 yield Track(
                     wearer, truths[wearer], time_s[own], probability[own], fresh[own], muted[own], parts
                 )
+
+
+def _replayed(recording: Recording, models: list[Model]) -> list[np.ndarray]:
+    """The columns of the first model's scores, or none."""
+    pieces = [
+        (scores.row, scores.time_s, scores.probability, scores.fresh, scores.muted)
+        for _, results in replay(recording, models)
+        for scores in results.scores
+        if scores.model is models[0]
+    ]
+    return [np.concatenate(column) for column in zip(*pieces, strict=True)]
 
 
 class Scored:

@@ -1,6 +1,7 @@
 """How good an utterance model is on a corpus, judged just as the hub would judge it."""
 
 import logging
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +9,13 @@ import numpy as np
 from edge.fit import stream_misfit
 from edge.utterances.card import UNKNOWN, UtteranceCard
 from edge.utterances.model import UtteranceModel
+from edge.utterances.utterance import Utterance
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Bools, Floats
 from recordings.manifest_rows import listed
 
 from .. import statistics
+from ..jobs import spread
 from ..whisper.disfluency import TYPES, types_in
 from . import measures
 from .corpus import OFF_TALK, UtteranceCorpus
@@ -39,13 +42,12 @@ def judge(model: UtteranceModel, corpus: UtteranceCorpus) -> Judged:
     corpus.check_labelled()
     _check_fit(card, corpus)
     meant = {label: _meant(card, label, corpus.manifest) for label in corpus.labels}
-    rows = []
-    for _, part, utterance in corpus.labelled(card.kinds, card.longest_s):
-        verdicts, scores = model.judgement(utterance)
-        said = {verdict.label for verdict in verdicts if verdict.task == card.task}
-        truth, named = ([label in labels for label in card.labels] for labels in (meant[part.label], said))
-        likely = [scores.get(card.task, {}).get(label, 0.0) for label in card.labels]
-        rows.append((truth, named, likely, part.wearer, part.categories))
+    rows = list(
+        spread(
+            partial(_row, model, utterance, meant[part.label], part.categories)
+            for _, part, utterance in corpus.labelled(card.kinds, card.longest_s)
+        )
+    )
     if not any(any(likely) for _, _, likely, *_ in rows):
         raise InputError(
             f"{corpus.manifest}: no labelled utterance has the {', '.join(card.kinds)} that the model reads. "
@@ -53,6 +55,17 @@ def judge(model: UtteranceModel, corpus: UtteranceCorpus) -> Judged:
         )
     columns = list(zip(*rows, strict=True))
     return Judged._make([*map(np.array, columns[:-1]), list(columns[-1])])
+
+
+def _row(
+    model: UtteranceModel, utterance: Utterance, meant: set[str], categories: dict[str, str]
+) -> tuple[list[bool], list[bool], list[float], str, dict[str, str]]:
+    """One utterance's part of `Judged`."""
+    card, (verdicts, scores) = model.card, model.judgement(utterance)
+    said = {verdict.label for verdict in verdicts if verdict.task == card.task}
+    truth, named = ([label in labels for label in card.labels] for labels in (meant, said))
+    likely = [scores.get(card.task, {}).get(label, 0.0) for label in card.labels]
+    return truth, named, likely, utterance.wearer, categories
 
 
 def evaluate(model: UtteranceModel, corpus: UtteranceCorpus) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Labelled utterances as tensors of fixed shape, made by the hub's own front ends."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from edge.utterances.utterance import Utterance
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Bools, Floats, Ints, Signal
 
+from ..jobs import spread
 from .corpus import UtteranceCorpus
 
 log = logging.getLogger(__name__)
@@ -45,6 +47,15 @@ class Examples(NamedTuple):
         return (self.label[:, None] == np.array(labels)).argmax(axis=1)
 
 
+class _Made(NamedTuple):
+    """`tensors` has a row for a piece and one for each of its variants, or none if it is of no use."""
+
+    place: str
+    label: str
+    wearer: str
+    tensors: list[list[Floats | None]]
+
+
 def input_for(signal: Signal, front_end: str, optional: bool = False) -> UtteranceInput:
     """For a front end that takes any number of channels."""
     rate_hz = min(signal.rate_hz, AUDIO_RATE_HZ)
@@ -67,20 +78,19 @@ def examples_of(
 ) -> Examples:
     """An example for each piece that has any of the inputs, and all of those that are not optional."""
     _check_streams(corpus, inputs)
+
+    def jobs() -> Iterator[partial[_Made]]:
+        for place, part, utterance in corpus.labelled({spec.kind for spec in inputs}, PIECE_S):
+            for piece in map(audible, utterance.pieces(PIECE_S)):
+                versions = [piece, *variants(piece)] if piece.duration_s >= SHORTEST_S else []
+                yield partial(_made, place, part.label, part.wearer, versions, inputs)
+
     rows, facts, unusable = [], [], []
-    for place, part, utterance in corpus.labelled({spec.kind for spec in inputs}, PIECE_S):
-        for piece in utterance.pieces(PIECE_S):
-            tensors = [tensor_of(spec, audible(piece)) for spec in inputs]
-            found = [tensor is not None for tensor in tensors]
-            needed = (one for one, spec in zip(found, inputs, strict=True) if not spec.optional)
-            if piece.duration_s >= SHORTEST_S and any(found) and all(needed):
-                rows.append(tensors)
-                facts.append((part.label, part.wearer, False))
-                for variant in variants(audible(piece)):
-                    rows.append([tensor_of(spec, variant) for spec in inputs])
-                    facts.append((part.label, part.wearer, True))
-            else:
-                unusable.append(place)
+    for place, label, wearer, tensors in spread(jobs()):
+        rows += tensors
+        facts += [(label, wearer, number > 0) for number in range(len(tensors))]
+        if not tensors:
+            unusable.append(place)
     if unusable:
         log.warning(
             "%s: left out %d utterances that are silent, shorter than %g s or lack a signal, such as %s.",
@@ -98,6 +108,15 @@ def examples_of(
         columns.append(np.zeros((len(rows), *(usable[0].shape if usable else (0,))), np.float32))
         columns[-1][there] = usable or 0
     return Examples(columns, present, *map(np.array, zip(*facts, strict=True)))
+
+
+def _made(
+    place: str, label: str, wearer: str, versions: list[Utterance], inputs: Sequence[UtteranceInput]
+) -> _Made:
+    tensors = [[tensor_of(spec, version) for spec in inputs] for version in versions]
+    found = [tensor is not None for row in tensors[:1] for tensor in row]
+    usable = any(found) and all(there or spec.optional for there, spec in zip(found, inputs, strict=True))
+    return _Made(place, label, wearer, tensors if usable else [])
 
 
 def _check_streams(corpus: UtteranceCorpus, inputs: Sequence[UtteranceInput]) -> None:

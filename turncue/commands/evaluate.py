@@ -7,6 +7,7 @@ from edge.card import HOP_S
 
 from .options import AsJson, Columns, Kind, Manifest, ModelName, Rate, Unit, hints, number
 from .reporting import report
+from .worker_options import Dask, Jobs
 
 if TYPE_CHECKING:
     from training.scoring import Deployment
@@ -56,6 +57,8 @@ def evaluate(
     wrong_frames: WrongFrames = 0.0,
     speaking: Speaking = None,
     latency: Latency = HOP_S,
+    jobs: Jobs = 1,
+    dask: Dask = None,
     rate: Rate = None,
     unit: Unit = None,
     kind: Kind = None,
@@ -67,13 +70,15 @@ def evaluate(
     from edge.utterances.card import UtteranceCard
     from training import evaluation
     from training.corpus import Corpus
+    from training.jobs import workers
     from training.reports.evaluation import evaluation_page
 
     path = model_file.locate(model)
     if isinstance(card := model_file.read_card(path), UtteranceCard):
         from .utterance_tasks import evaluate_utterances
 
-        evaluate_utterances(path, card, manifest, hints(rate, unit, kind, columns), html, as_json)
+        with workers(jobs, dask):
+            evaluate_utterances(path, card, manifest, hints(rate, unit, kind, columns), html, as_json)
         return
     loaded, deployment = (
         Model.load(model),
@@ -84,4 +89,5 @@ def evaluate(
         corpus = Corpus.read(manifest, loaded.card.task, loaded.card.turns, hints(rate, unit, kind, columns))
         return evaluation.evaluate(loaded, corpus, deployment)
 
-    report(measure, evaluation_page, html, as_json)
+    with workers(jobs, dask):
+        report(measure, evaluation_page, html, as_json)

@@ -17,6 +17,7 @@ from .whisper_options import (
     as_typed,
     given,
 )
+from .worker_options import Dask, Jobs
 
 if TYPE_CHECKING:
     from edge.card import Card
@@ -57,6 +58,8 @@ def train(
     clips: Clips = None,
     balance: Balance = None,
     seed: Seed = 0,
+    jobs: Jobs = 1,
+    dask: Dask = None,
     credit: Annotated[str, typer.Option(help="For the card: whose data this is.")] = "",
     licence: Annotated[str, typer.Option(help="For the card: the model's licence.")] = "",
     rate: Rate = None,
@@ -71,6 +74,7 @@ def train(
     from firmware_protocol.errors import InputError
     from training import run as runs
     from training.corpus import Corpus
+    from training.jobs import workers
     from training.train import draft_card
     from training.train import train as train_card
     from training.utterances.recipes import RECIPES
@@ -106,13 +110,15 @@ def train(
         from .utterance_tasks import train_utterances
 
         request = Request(task, seed, epochs, kinds, options)
-        train_utterances(request, recipe, manifest, hints(rate, unit, kind, columns), output, signed)
+        with workers(jobs, dask):
+            train_utterances(request, recipe, manifest, hints(rate, unit, kind, columns), output, signed)
         return
     rules = TurnRules(shortest_pause, shortest_turn)
     corpus = Corpus.read(manifest, task, rules, hints(rate, unit, kind, columns))
     card = draft_card(corpus, task, rules, recipe, window_s=window, horizon_s=horizon, kinds=kinds)
     runs.check_destination(output)
-    run = train_card(corpus, card, seed, epochs)
+    with workers(jobs, dask):
+        run = train_card(corpus, card, seed, epochs)
     runs.save(run._replace(card=signed(run.card)), output)
     signals = "simulated" if run.card.training.simulated else "real"
     print(f"{output}: AUC {run.card.quality['float_auc']:.3f} on the validation wearers ({signals} signals).")

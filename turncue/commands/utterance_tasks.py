@@ -59,7 +59,8 @@ def export_utterances(folder: Path, output: Path) -> None:
 def evaluate_utterances(
     path: Path, card: UtteranceCard, manifest: Path, hints: Hints, html: Path | None, as_json: bool
 ) -> None:
-    model = UtteranceModel(path, card)
+    # With its content and not its path, which a worker could not open.
+    model = UtteranceModel(model_file.read(path)[0], card)
     report(
         lambda: evaluate(model, UtteranceCorpus.read(manifest, hints, card.task)),
         evaluation_page,

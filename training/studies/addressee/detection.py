@@ -1,6 +1,8 @@
 """The paper's detection experiments: every fusion of signals, by its own folds and with speakers held out."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from itertools import combinations, product
 from typing import Any
 
@@ -9,8 +11,9 @@ from msgspec.structs import replace
 
 from edge.utterances.card import UtteranceInput
 from firmware_protocol.errors import InputError
-from firmware_protocol.signals import Ints
+from firmware_protocol.signals import Bools, Floats, Ints
 
+from ...jobs import spread
 from ...progress import progress
 from ...utterances import discriminant, measures
 from ...utterances.corpus import UtteranceCorpus
@@ -20,6 +23,9 @@ from ...utterances.recipes.discriminant import paper_inputs, selected
 
 NAMES = {"audio": "Audio", "bvp": "HR", "heart_rate": "HR", "eda": "SC", "eeg": "EEG"}
 HELD_OUT, TEN_FOLD = "held_out_speakers", "ten_fold"
+
+# By the number of a grouping of labels, and the numbers of the inputs that are fused.
+Verdicts = dict[tuple[int, tuple[int, ...]], Ints]
 
 
 def detection(
@@ -62,21 +68,36 @@ def detection(
 
 def cross_validated(
     inputs: Sequence[UtteranceInput], examples: Examples, classes: Sequence[np.ndarray], fold: Ints, seed: int
-) -> tuple[dict[tuple[int, tuple[int, ...]], Ints], list[int]]:
+) -> tuple[Verdicts, list[int]]:
     """The verdicts for each of `classes` and each fusion, and how many audio features each fold kept."""
+    targets = [np.unique(names, return_inverse=True)[1] for names in classes]
+    sides = [fold == number for number in np.unique(fold)]
+    jobs = (partial(_one_fold, inputs, examples.tensors, targets, held_out, seed) for held_out in sides)
+    verdicts: Verdicts = defaultdict(lambda: np.zeros(len(fold), int))
+    kept = []
+    for (own, counts), held_out in zip(progress(spread(jobs), "Folds", len(sides)), sides, strict=True):
+        kept += counts
+        for key, verdict in own.items():
+            verdicts[key][held_out] = verdict
+    return verdicts, kept
+
+
+def _one_fold(
+    inputs: Sequence[UtteranceInput],
+    tensors: list[Floats],
+    targets: Sequence[Ints],
+    held_out: Bools,
+    seed: int,
+) -> tuple[Verdicts, list[int]]:
     numbers = range(len(inputs))
     fusions = [fusion for size in numbers for fusion in combinations(numbers, size + 1)]
-    targets = [np.unique(names, return_inverse=True)[1] for names in classes]
-    verdicts = {key: np.zeros(len(fold), int) for key in product(range(len(targets)), fusions)}
-    kept = []
-    for held_out in progress([fold == number for number in np.unique(fold)], "Folds"):
-        sifted = [
-            tensor[:, selected(spec, tensor[~held_out], seed)]
-            for spec, tensor in zip(inputs, examples.tensors, strict=True)
-        ]
-        kept += [tensor.shape[1] for spec, tensor in zip(inputs, sifted, strict=True) if spec.kind == "audio"]
-        for (number, fusion), verdict in verdicts.items():
-            features, target = np.hstack([sifted[at] for at in fusion]), targets[number]
-            fitted = discriminant.fit(features[~held_out], target[~held_out], target.max() + 1)
-            verdict[held_out] = fitted.logits(features[held_out]).argmax(axis=1)
-    return verdicts, kept
+    sifted = [
+        tensor[:, selected(spec, tensor[~held_out], seed)]
+        for spec, tensor in zip(inputs, tensors, strict=True)
+    ]
+    verdicts = {}
+    for (number, target), fusion in product(enumerate(targets), fusions):
+        features = np.hstack([sifted[at] for at in fusion])
+        fitted = discriminant.fit(features[~held_out], target[~held_out], target.max() + 1)
+        verdicts[number, fusion] = fitted.logits(features[held_out]).argmax(axis=1)
+    return verdicts, [one.shape[1] for spec, one in zip(inputs, sifted, strict=True) if spec.kind == "audio"]

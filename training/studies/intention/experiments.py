@@ -3,15 +3,19 @@
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from edge.card import Card
 from firmware_protocol.signals import Floats, Ints
 
 from ... import statistics
 from ...corpus import Corpus
 from ...examples import Examples
+from ...jobs import spread
 from ...recipes import RECIPES
 from . import significance
 from .cases import EXPERIMENTS, span_s
@@ -39,7 +43,7 @@ def study(corpus: Corpus, settings: Settings) -> Figures:
     epochs = settings.epochs or RECIPES[settings.recipe].epochs
     costs_s = [_cost_s(trial, epochs) for trial in trials]
     log.info(
-        "%d models to train: roughly %s. Fewer --windows, --epochs or --most-examples take less.",
+        "%d models to train: roughly %s on one core. Fewer --windows, --epochs or --most-examples take less.",
         len(trials) * FOLDS,
         _minutes(sum(costs_s)),
     )
@@ -47,8 +51,7 @@ def study(corpus: Corpus, settings: Settings) -> Figures:
     results: dict[tuple[str, str], dict[float, Result]] = defaultdict(dict)
     windows: dict[float, Figures] = defaultdict(dict)
     began_s = time.monotonic()
-    for done, trial in enumerate(trials, 1):
-        scores = _scores(trial, settings)
+    for done, (trial, scores) in enumerate(zip(trials, _scores(trials, settings), strict=True), 1):
         for name, positives, negatives in zip(EXPERIMENTS, trial.positives, trial.negatives, strict=True):
             if len(positives) and len(negatives):
                 results[trial.arm, name][trial.window_s] = (
@@ -57,10 +60,9 @@ def study(corpus: Corpus, settings: Settings) -> Figures:
                     else _redraw_negatives(trial, scores, positives, negatives, settings.redraws, rng)
                 )
         windows[trial.window_s] |= {"read_s": span_s(trial.card), trial.arm: _training_figures(trial, scores)}
-        if done == len(trials):
-            break
-        left_s = (time.monotonic() - began_s) * sum(costs_s[done:]) / sum(costs_s[:done])
-        log.info("%d of %d models done, %s left.", done * FOLDS, len(trials) * FOLDS, _minutes(left_s))
+        if done < len(trials):
+            left_s = (time.monotonic() - began_s) * sum(costs_s[done:]) / sum(costs_s[:done])
+            log.info("%d of %d models done, %s left.", done * FOLDS, len(trials) * FOLDS, _minutes(left_s))
     annotated = any(one.truth.attempts for one in trials[0].series)
     return {
         "task": "intention",
@@ -98,21 +100,37 @@ def _minutes(seconds: float) -> str:
     return f"{seconds / 60:.0f} minutes" if seconds >= 90 else f"{seconds:.0f} s"
 
 
-def _scores(trial: Trial, settings: Settings) -> Floats:
-    """(folds, hops): each model's logits, and NaN where it scored nothing."""
+def _scores(trials: list[Trial], settings: Settings) -> Iterator[Floats]:
+    """For each trial, (folds, hops): each model's logits, and NaN where it scored nothing."""
+    logits = spread(
+        partial(
+            _logits,
+            trial.card,
+            trial.examples(fold.training),
+            trial.windows(fold.scored),
+            settings.seed + number,
+            settings.epochs,
+        )
+        for trial in trials
+        for number, fold in enumerate(trial.folds)
+    )
+    for trial, found in zip(trials, zip(*[logits] * FOLDS, strict=True), strict=True):
+        scores = np.full((FOLDS, len(trial.wearer)), np.nan, np.float32)
+        for own, fold, values in zip(scores, trial.folds, found, strict=True):
+            own[fold.scored] = values
+        yield scores
+
+
+def _logits(card: Card, examples: Examples, windows: list[Floats], seed: int, epochs: int | None) -> Floats:
+    """Of these windows, from a model that learnt from the examples."""
     from ...fitting import fit, logits
     from ...framework import keras
 
-    scores = np.full((FOLDS, len(trial.wearer)), np.nan, np.float32)
-    for number, (training, validation, test) in enumerate(trial.folds):
-        count, target = len(training), trial.cases.positive[SUCCESSFUL, training].astype(np.int8)
-        nothing = np.zeros(count), np.zeros(count, int), np.empty((count, 0), bool)
-        examples = Examples(trial.windows(training), target, trial.wearer[training], *nothing)
-        network = fit(trial.card, RECIPES[settings.recipe], examples, settings.seed + number, settings.epochs)
-        if len(hops := np.union1d(validation, test)):
-            scores[number, hops] = logits(network, trial.windows(hops), _SCORING_BATCH)
-        keras.backend.clear_session()
-    return scores
+    if not len(windows[0]):
+        return np.empty(0)
+    found = logits(fit(card, RECIPES[card.recipe], examples, seed, epochs), windows, _SCORING_BATCH)
+    keras.backend.clear_session()
+    return found
 
 
 def _training_figures(trial: Trial, scores: Floats) -> Figures:

@@ -1,6 +1,7 @@
 """Each wearer's frames, made once, from which windows of any length are cut."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ from edge.resampling import GapFiller, Resampler, millihertz
 from firmware_protocol.signals import Bools, Floats, Ints
 from recordings.recording import Stream
 
-from ...corpus import Take
+from ...corpus import Corpus, Take, for_a_job
 from ...examples import batches
+from ...jobs import spread
 from ...truth import Truth
 
 _FLAT = 1e-9
@@ -36,6 +38,21 @@ class Series(NamedTuple):
         whole = np.stack([self.present[span, n].all(axis=1) for n, span in enumerate(spans)], axis=1)
         tensors = [self.frames[n][span] * whole[:, n, None, None] for n, span in enumerate(spans)]
         return [*tensors, whole.astype(np.float32)] if len(tensors) > 1 else tensors
+
+
+Framing = Callable[[Take, Card], Iterator[Series]]
+
+
+def series_of(corpus: Corpus, card: Card, framing: Framing) -> list[Series]:
+    jobs = (
+        partial(_framed, Take(for_a_job(recording), truths), card, framing)
+        for recording, truths in corpus.takes
+    )
+    return [series for own in spread(jobs) for series in own]
+
+
+def _framed(take: Take, card: Card, framing: Framing) -> list[Series]:
+    return list(framing(take, card))
 
 
 def as_a_hub_would(take: Take, card: Card) -> Iterator[Series]:

@@ -11,10 +11,11 @@ from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Bools, Floats, Ints
 
 from ...corpus import Corpus
+from ...examples import Examples
 from ...splitting import FEWEST_WEARERS, check_labels
 from ...train import draft_card
 from .cases import EXPERIMENTS, Cases, cases_of, span_s
-from .frames import Series, as_a_hub_would, z_scored_whole
+from .frames import Series, as_a_hub_would, series_of, z_scored_whole
 
 FOLDS = 3
 SUCCESSFUL = EXPERIMENTS.index("successful")
@@ -42,6 +43,10 @@ class Fold(NamedTuple):
     validation: Ints
     test: Ints
 
+    @property
+    def scored(self) -> Ints:
+        return np.union1d(self.validation, self.test)
+
 
 class Trial(NamedTuple):
     """One window length in one arm. `positives` and `negatives` are each experiment's test hops."""
@@ -65,6 +70,12 @@ class Trial(NamedTuple):
         ]
         return [np.concatenate(tensor) for tensor in zip(*pieces, strict=True)]
 
+    def examples(self, hops: Ints) -> Examples:
+        """To learn successful intentions from, and nothing on the side."""
+        count, target = len(hops), self.cases.positive[SUCCESSFUL, hops].astype(np.int8)
+        nothing = np.zeros(count), np.zeros(count, int), np.empty((count, 0), bool)
+        return Examples(self.windows(hops), target, self.wearer[hops], *nothing)
+
 
 def plan(corpus: Corpus, settings: Settings) -> list[Trial]:
     cards = {window_s: _card(corpus, settings, window_s) for window_s in settings.windows_s}
@@ -76,9 +87,9 @@ def plan(corpus: Corpus, settings: Settings) -> list[Trial]:
             f"{corpus.manifest}: too few people: {len(corpus.wearers)} with labels, and {FOLDS} folds of "
             f"unseen people need {FEWEST_WEARERS}. Record more wearers, and name each in the `wearer` column."
         )
-    causal = published = [one for take in corpus.takes for one in as_a_hub_would(take, card)]
+    causal = published = series_of(corpus, card, as_a_hub_would)
     if settings.recipe == "paper":
-        published = [one for take in corpus.takes for one in z_scored_whole(take, card)]
+        published = series_of(corpus, card, z_scored_whole)
     stretches = [settings.held_out_s or _default_stretch(one) for one in published]
     if not any(
         a <= s.time_s[-1] and s.time_s[0] <= b for s, (a, b) in zip(published, stretches, strict=True)

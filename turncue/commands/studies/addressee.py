@@ -4,6 +4,7 @@ import typer
 
 from ..options import AsJson, Columns, Kind, Manifest, Rate, Seed, Unit, hints
 from ..reporting import ReportFile, report
+from ..worker_options import Dask, Jobs
 
 
 def addressee(
@@ -17,12 +18,15 @@ def addressee(
         str | None, typer.Option(metavar="LABEL", help="The class that is set against all the others.")
     ] = None,
     seed: Seed = 0,
+    jobs: Jobs = 1,
+    dask: Dask = None,
     rate: Rate = None,
     unit: Unit = None,
     kind: Kind = None,
     columns: Columns = None,
 ) -> None:
     """On-Talk against Off-Talk: speech rate, and detection from audio and biosignals."""
+    from training.jobs import workers
     from training.studies.addressee.experiments import study
     from training.studies.addressee.page import study_page
     from training.utterances.corpus import UtteranceCorpus
@@ -32,4 +36,5 @@ def addressee(
     def measure() -> dict[str, Any]:
         return study(UtteranceCorpus.read(manifest, hints(rate, unit, kind, columns)), on_talk, kinds, seed)
 
-    report(measure, study_page, output, as_json)
+    with workers(jobs, dask):
+        report(measure, study_page, output, as_json)

@@ -20,6 +20,7 @@ from ..whisper_options import (
     given,
     read_corpora,
 )
+from ..worker_options import Dask, Jobs
 
 
 def confidence(
@@ -49,10 +50,13 @@ def confidence(
     clips: Clips = None,
     balance: Balance = None,
     seed: Seed = 0,
+    jobs: Jobs = 1,
+    dask: Dask = None,
     as_json: AsJson = False,
 ) -> None:
     """Wynn and Wang's ablations of speaker confidence, stress and disfluency, on five folds of people."""
     from recordings.files import NO_HINTS
+    from training.jobs import workers
     from training.reports.confidence_study import study_page
     from training.studies.confidence.embeddings import read_embeddings
     from training.studies.confidence.plan import Plan, folds_of
@@ -102,5 +106,6 @@ def confidence(
 
         return study(plan)
 
-    report(measure, study_page, html, as_json)
+    with workers(jobs, dask):
+        report(measure, study_page, html, as_json)
     shutil.rmtree(work, ignore_errors=True)

@@ -6,6 +6,7 @@ from firmware_protocol.errors import InputError
 
 from ..options import AsJson, Columns, Kind, Manifest, Rate, Seed, Unit, hints, moment, number
 from ..reporting import ReportFile, report
+from ..worker_options import Dask, Jobs
 
 _SHORTEST_WINDOW_S, _LONGEST_WINDOW_S = 0.1, 30
 
@@ -55,6 +56,8 @@ def intention(
         float, typer.Option(metavar="S", min=0, max=10, callback=number, help="Shorter ones are dropped.")
     ] = 1.5,
     seed: Seed = 0,
+    jobs: Jobs = 1,
+    dask: Dask = None,
     rate: Rate = None,
     unit: Unit = None,
     kind: Kind = None,
@@ -63,6 +66,7 @@ def intention(
     """Intentions to speak (Li, Molhoek and Zhou, 2023): as published, and by sound rules."""
     from edge.card import TurnRules
     from training.corpus import Corpus
+    from training.jobs import workers
     from training.reports.intention_study import study_page
     from training.studies.intention.experiments import study
     from training.studies.intention.plan import Settings
@@ -73,4 +77,5 @@ def intention(
     def measure() -> dict[str, Any]:
         return study(Corpus.read(manifest, "intention", rules, hints(rate, unit, kind, columns)), settings)
 
-    report(measure, study_page, output, as_json)
+    with workers(jobs, dask):
+        report(measure, study_page, output, as_json)
