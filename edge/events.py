@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -35,7 +36,13 @@ class Event(msgspec.Struct):
 
 
 def rfc3339(unix_s: float) -> str:
-    return datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+    second, microsecond = divmod(round(unix_s * 1e6), 1_000_000)
+    return f"{_to_the_second(second)}.{microsecond // 1000:03}Z"
+
+
+@lru_cache(maxsize=256)
+def _to_the_second(unix_s: int) -> str:
+    return datetime.fromtimestamp(unix_s, UTC).isoformat()[:-6]
 
 
 class EventWriter:

@@ -85,8 +85,7 @@ class Player:
     def _publish(self, publisher: Publisher, events: list[Event], writer: EventWriter) -> None:
         """They are stamped with the present, since consumers drop what has expired."""
         for event in events:
-            unix_s = time.time()
-            publisher.send(writer.document(event, unix_s, unix_s), time.monotonic() + event.lifetime_s)
+            publisher.send(event, writer, 0, time.monotonic() + event.lifetime_s)
             if len(publisher.outbox) > 100:
                 self._settle()
         self._settle()

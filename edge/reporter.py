@@ -37,11 +37,9 @@ class Reporter:
 
     def report(self, events: Sequence[Event], now_s: float, resting: Collection[str] = ()) -> None:
         """`resting` wearers are not being scored."""
-        hub_s, unix_s = self._clock(), time.time()
         for event in events:
-            sensed_unix_s = unix_s - max(hub_s - event.time_s, 0) / self._speed
-            document = self._writer.document(event, sensed_unix_s, unix_s)
-            self.publisher.send(document, event.time_s + event.lifetime_s * self._speed)
+            age_s = max(self._clock() - event.time_s, 0) / self._speed
+            self.publisher.send(event, self._writer, age_s, event.time_s + event.lifetime_s * self._speed)
         if now_s >= self._next_review_s:
             self._review(now_s)
         for wearer, status in self._wearers.changes(events, now_s, resting):

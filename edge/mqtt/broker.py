@@ -52,8 +52,8 @@ class Broker:
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
 
-    def client(self, client_id: str = "", *, reconnect: bool = True) -> Client:
-        client = Client(CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=reconnect)
+    def client(self, client_id: str = "") -> Client:
+        client = Client(CallbackAPIVersion.VERSION2, client_id)
         if self.username:
             client.username_pw_set(self.username, self.password)  # type: ignore[arg-type]
         if self.tls:

@@ -3,26 +3,23 @@
 import math
 import time
 from collections import Counter, deque
-from collections.abc import Callable
-from datetime import datetime
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
 
 import msgspec
 
-from ..events import rfc3339
+from ..events import Event, EventWriter
 
 OUTBOX_EVENTS = 10_000  # past this the oldest is dropped
 _MOST_UNACKNOWLEDGED = 500
-_STAMPS = ("time", "expires", "start", "end")
-_CLOCK_STEP_S = 0.25
 
 
-class _Waiting(NamedTuple):
-    topic: str
-    document: dict[str, Any]
+class Letter(msgspec.Struct):
+    """It is written only as it leaves, so that its times follow any step in the wall clock."""
+
+    event: Event
+    writer: EventWriter
+    sensed_monotonic_s: float
     expires_s: float
-    # The wall clock less the monotonic one, when the document was stamped.
-    wall_offset_s: float
     # It went to a connection that was lost, so the broker may have had it.
     tried: bool = False
 
@@ -31,57 +28,58 @@ class Outbox:
     def __init__(self, clock: Callable[[], float]) -> None:
         """`clock` is the one that events expire by."""
         self._clock = clock
-        self.waiting: deque[_Waiting] = deque()
-        self.unacknowledged: dict[int, _Waiting] = {}
+        self.waiting: deque[Letter] = deque()
+        self.unacknowledged: dict[int, Letter] = {}
         self.made = self.acknowledged = 0
         self.dropped: Counter[str] = Counter()
 
     def __len__(self) -> int:
         return len(self.waiting) + len(self.unacknowledged)
 
-    def add(self, topic: str, document: dict[str, Any], expires_s: float) -> None:
+    def add(self, letter: Letter) -> None:
         self.made += 1
         if len(self.waiting) >= OUTBOX_EVENTS:
             self.waiting.popleft()
             self.dropped["outbox_full"] += 1
-        self.waiting.append(_Waiting(topic, document, expires_s, time.time() - time.monotonic()))
+        self.waiting.append(letter)
 
-    def hand_over(self, publish: Callable[[str, bytes], int]) -> None:
-        """`publish` gives the number by which the broker will acknowledge."""
+    def hand_over(self, numbers: Iterator[int]) -> Iterator[tuple[Event, bytes, int]]:
+        """Each event that may leave now, its JSON, and the number by which the broker will acknowledge."""
+        now_s, unix_s, monotonic_s = self._clock(), time.time(), time.monotonic()
         while self.waiting and len(self.unacknowledged) < _MOST_UNACKNOWLEDGED:
-            event, unix_s = self.waiting.popleft(), time.time()
-            step_s = unix_s - time.monotonic() - event.wall_offset_s
-            if event.expires_s <= self._clock():
-                self._count_expired(event)
+            letter = self.waiting.popleft()
+            if letter.expires_s <= now_s:
+                self._count_expired(letter)
                 continue
-            document = event.document | {"sent": rfc3339(unix_s)}
-            if abs(step_s) > _CLOCK_STEP_S:
-                for key in document.keys() & _STAMPS:
-                    document[key] = rfc3339(datetime.fromisoformat(document[key]).timestamp() + step_s)
-            self.unacknowledged[publish(event.topic, msgspec.json.encode(document))] = event
+            sensed_unix_s = unix_s - (monotonic_s - letter.sensed_monotonic_s)
+            document = letter.writer.document(letter.event, sensed_unix_s, unix_s)
+            while (number := next(numbers)) in self.unacknowledged:
+                pass
+            self.unacknowledged[number] = letter
+            yield letter.event, msgspec.json.encode(document), number
 
     def acknowledge(self, number: int) -> None:
         self.acknowledged += self.unacknowledged.pop(number, None) is not None
 
     def holds_one_expiring(self, within_s: float) -> bool:
         """Among those that the broker has yet to acknowledge."""
-        first_s = min((event.expires_s for event in self.unacknowledged.values()), default=math.inf)
+        first_s = min((letter.expires_s for letter in self.unacknowledged.values()), default=math.inf)
         return first_s <= self._clock() + within_s
 
     def take_back(self) -> None:
         """The connection is lost, so what it had not acknowledged waits for the next."""
-        self.waiting.extendleft(
-            event._replace(tried=True) for event in reversed(self.unacknowledged.values())
-        )
-        self.unacknowledged.clear()
+        while self.unacknowledged:
+            _, letter = self.unacknowledged.popitem()
+            letter.tried = True
+            self.waiting.appendleft(letter)
 
     def drop_expired(self) -> None:
-        now_s, events, self.waiting = self._clock(), self.waiting, deque()
-        for event in events:
-            if event.expires_s > now_s:
-                self.waiting.append(event)
+        now_s, letters, self.waiting = self._clock(), self.waiting, deque()
+        for letter in letters:
+            if letter.expires_s > now_s:
+                self.waiting.append(letter)
             else:
-                self._count_expired(event)
+                self._count_expired(letter)
 
     def drop_all(self) -> None:
         self.take_back()
@@ -89,5 +87,5 @@ class Outbox:
         self.dropped += Counter(unsent_at_exit=len(self.waiting))
         self.waiting.clear()
 
-    def _count_expired(self, event: _Waiting) -> None:
-        self.dropped["unconfirmed" if event.tried else "expired"] += 1
+    def _count_expired(self, letter: Letter) -> None:
+        self.dropped["unconfirmed" if letter.tried else "expired"] += 1

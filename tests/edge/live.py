@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import msgspec
 
 from edge.config import HubConfig
+from edge.events import Event, EventWriter
 from edge.hub import Hub
 from edge.mqtt.subscriber import subscription
 
@@ -66,3 +67,8 @@ def play(fleet, url, models, speed, **keys):
             playing.result(timeout=200)
             time.sleep(0.2)
         return read_until(messages, is_offline)
+
+
+def send(publisher, label, expires_s):
+    event = Event(1, "p01", "a", "outcome", label, 1.0, 0.0, "m", True)
+    publisher.send(event, EventWriter("room"), 0, expires_s)

@@ -19,7 +19,7 @@ from edge.mqtt.subscriber import subscription
 from simulator.badges import VirtualBadges
 from simulator.conversation import generate
 from tests.edge.bench import model, outputs
-from tests.edge.live import TURNCUE, hub_for, is_offline, play, read_until, running
+from tests.edge.live import TURNCUE, hub_for, is_offline, play, read_until, running, send
 
 SCHEMAS = Path(edge.__file__).parent / "schemas"
 VOICE_LINES = {"driver": "lines", "kind": "voice", "rate_hz": 10}
@@ -149,7 +149,7 @@ def test_after_a_broker_restart_fresh_events_are_sent_and_expired_ones_are_count
     assert publisher.settle(10)
     mosquitto.stop()
     for name, expires_s in (("stale", 1), ("fresh", 60)):
-        publisher.send({"wearer": "p01", "task": "intention", "id": name}, expires_s)
+        send(publisher, name, expires_s)
     assert not publisher.settle(0.2)
     now_s[0] = 5
     mosquitto.start()
@@ -157,7 +157,7 @@ def test_after_a_broker_restart_fresh_events_are_sent_and_expired_ones_are_count
         assert publisher.settle(10)
         publisher.close()
         documents = [message.document for message in read_until(messages, is_offline)]
-    assert [document["id"] for document in documents if "id" in document] == ["fresh"]
+    assert [document["label"] for document in documents if "id" in document] == ["fresh"]
     assert {"online": True} in documents
     assert publisher.outbox.dropped == {"expired": 1}
 
@@ -165,5 +165,5 @@ def test_after_a_broker_restart_fresh_events_are_sent_and_expired_ones_are_count
 def test_the_outbox_is_bounded(mosquitto):
     publisher = Publisher(mosquitto.url, "room", {})
     for _ in range(OUTBOX_EVENTS + 5):
-        publisher.send({"wearer": "p01", "task": "speaking"}, float("inf"))
+        send(publisher, "spoke", float("inf"))
     assert (len(publisher.outbox), publisher.outbox.dropped) == (OUTBOX_EVENTS, {"outbox_full": 5})

@@ -4,13 +4,12 @@ from contextlib import ExitStack
 
 import pytest
 
-from edge.events import Event, EventWriter
 from edge.mqtt import presence
 from edge.mqtt.publisher import Publisher
 from edge.mqtt.subscriber import subscription
 from simulator.badges import VirtualBadges
 from simulator.faults import SteppingClock
-from tests.edge.live import hub_for, is_offline, read_until, running
+from tests.edge.live import hub_for, is_offline, read_until, running, send
 
 
 def serve_until(done, *publishers):
@@ -44,15 +43,15 @@ def test_a_broker_that_thaws_delivers_nothing_that_expired_while_it_was_frozen(m
         read_until(messages, lambda message: message.document.get("state") == "online")
         mosquitto.process.send_signal(signal.SIGSTOP)
         for name, expires_s in (("stale", 1), ("stale too", 1), ("fresh", 60)):
-            publisher.send({"wearer": "p01", "task": "intention", "id": name}, expires_s)
+            send(publisher, name, expires_s)
         serve_until(lambda: len(publisher.outbox.unacknowledged) == 3, publisher)
         now_s[0] = 0.9
         serve_until(lambda: not publisher.connected, publisher)
         now_s[0] = 5
         mosquitto.process.send_signal(signal.SIGCONT)
         assert publisher.settle(30)
-        seen = read_until(messages, lambda message: message.document.get("id") == "fresh")
-    assert [message.document["id"] for message in seen if "id" in message.document] == ["fresh"]
+        seen = read_until(messages, lambda message: message.document.get("label") == "fresh")
+    assert [message.document["label"] for message in seen if "id" in message.document] == ["fresh"]
     assert publisher.outbox.dropped == {"unconfirmed": 2}
     assert retained(mosquitto.url)["room/status"]["state"] == "online"
 
@@ -61,8 +60,7 @@ def test_a_broker_that_thaws_delivers_nothing_that_expired_while_it_was_frozen(m
 def test_an_event_that_waits_through_a_step_in_the_wall_clock_follows_it(mosquitto, monkeypatch, step_s):
     monkeypatch.setattr(time, "time", clock := SteppingClock(0))
     publisher = Publisher(mosquitto.url, "room", {})
-    event = Event(1, "p01", "a", "outcome", "spoke", 1.0, 0.0, "m", True)
-    publisher.send(EventWriter("room").document(event, clock(), clock()), time.monotonic() + 60)
+    send(publisher, "spoke", time.monotonic() + 60)
     clock.step(step_s)
     with subscription(mosquitto.url) as messages:
         assert publisher.settle(30)
