@@ -8,7 +8,7 @@ number `b * MAX_STREAMS + n`.
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
-from .signals import Floats, Ints, Signal
+from .signals import Bools, Floats, Ints, Signal
 
 # A link's number, bytes read from it, and the hub's time at that moment.
 Chunk = tuple[int, bytes, float]
@@ -72,6 +72,9 @@ class Packets(NamedTuple):
     length: Ints
     badge_time_s: Floats
     values: Floats
+
+    def only(self, kept: Bools) -> "Packets":
+        return Packets._make([*(column[kept] for column in self[:-1]), self.values[kept.repeat(self.length)]])
 
 
 class ProbeAnswered(NamedTuple):

@@ -30,9 +30,8 @@ _STREAM = struct.Struct("<BBBIf8s")  # kind, encoding, channels, millihertz, sca
 CRC_BYTES = 4
 MAX_VALUE_BYTES = 1000
 
-_FULL_BLOCK = 255  # bytes: the one length of COBS block that no zero follows
 _SIMULATED = 0x01
-_CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes followed by their own CRC
+CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes followed by their own CRC
 ENCODINGS = (np.dtype("u1"), np.dtype("<i2"), np.dtype("<i4"), np.dtype("<f4"))
 
 
@@ -75,24 +74,13 @@ def split(unfinished: bytes, data: bytes) -> tuple[list[bytes], bytes]:
 
 def unseal(piece: bytes) -> bytes:
     """The checked frame, from its header to its CRC. `piece` is one from `split`, and not empty."""
-    length = len(piece)
-    if length < _FULL_BLOCK:
-        # In a short frame each code byte just stands for a zero. The library is four times slower at this.
-        decoded, at = bytearray(piece), piece[0]
-        while at < length:
-            decoded[at] = 0
-            at += piece[at] or length
-        if at > length:
-            raise BadFrameError("bad COBS")
-        frame = bytes(decoded)[1:]
-    elif length > MAX_FRAME_BYTES:
+    if len(piece) > MAX_FRAME_BYTES:
         raise BadFrameError("frame too long")
-    else:
-        try:
-            frame = cobs.decode(piece)
-        except cobs.DecodeError:
-            raise BadFrameError("bad COBS") from None
-    if crc32(frame) != _CRC_RESIDUE or len(frame) < HEADER.size + CRC_BYTES:
+    try:
+        frame = cobs.decode(piece)
+    except cobs.DecodeError:
+        raise BadFrameError("bad COBS") from None
+    if crc32(frame) != CRC_RESIDUE or len(frame) < HEADER.size + CRC_BYTES:
         raise BadFrameError("bad CRC")
     if frame[0] != VERSION:
         raise BadFrameError("unknown protocol version")

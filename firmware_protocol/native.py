@@ -1,12 +1,13 @@
 """The hub's side of the native protocol.
 
-Python touches each frame only to check it and to find its stream. Counters, clocks and values are
-converted for all links at once.
+A tick's frames are unsealed and routed together. Python meets only those that are not the samples of a
+described stream.
 """
 
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -20,26 +21,26 @@ from .driver import (
     Discarded,
     Driver,
     Fault,
-    Packets,
     ProbeAnswered,
     Report,
     Send,
 )
 from .errors import InputError
-from .frames import CRC_BYTES, EVERY_BADGE, HEADER, MAX_STREAMS, TICKS_PER_S, WRAP, BadFrameError, FrameType
-from .signals import Ints, Signal, standard_unit
+from .frame_batch import FrameBatch
+from .frames import EVERY_BADGE, HEADER, MAX_STREAMS, TICKS_PER_S, WRAP, BadFrameError, FrameType
+from .native_samples import SampleReader
+from .signals import Ints
 
 HELLO_EVERY_S = 0.5  # while a badge sends samples that it has not described
 # Two boots that send at once are two badges. Neither is believed until one has been silent for this long.
 CONTEST_S = 2.0
 _MOST_DESCRIPTIONS_A_SECOND = 10  # each one costs the whole hub a pass through its pipeline
 
-# A samples frame opens with bytes that are the same throughout one stream and one boot.
-_ADDRESS_BYTES = HEADER.size + 1
 _SENDER = slice(2, HEADER.size)  # badge id and boot id
-_VALUES_AT = HEADER.size + frames.SAMPLES.size
-_OVERHEAD_BYTES = _VALUES_AT + CRC_BYTES
-_UNSTARTED = np.iinfo(np.int64).min
+# A route is known by its link, and by the bytes of a samples frame that name the sender and the stream.
+_OPENING, _ADDRESS_AT, _LINK_AT = np.dtype("<i8"), 16, 40
+_ADDRESS = (1 << _LINK_AT) - 1
+_NO_ROUTE = -1
 _REMEDIES = {
     "unknown protocol version": f"This hub speaks version {frames.VERSION}.",
     "unlisted badge id": "Give each badge on this link a [[badge]] with its id.",
@@ -47,57 +48,27 @@ _REMEDIES = {
 }
 
 
-class _Layout(NamedTuple):
-    encoding: np.dtype
-    channels: int
+class _Description(NamedTuple):
+    """It takes effect once the samples that came before it have been converted."""
+
+    badge: int
+    frame: bytes
+    content: frames.Description
 
 
-@dataclass
-class _Batch:
-    """The samples frames of one layout that wait to be converted."""
-
-    sample_bytes: int
-    streams: list[int] = field(default_factory=list)
-    frames: list[bytes] = field(default_factory=list)
+_Said = Sequence[Report | _Description]
 
 
 @dataclass
 class _Link:
     listed: dict[int | None, int]
     badges: dict[int | None, int] = field(default_factory=dict)
-    unfinished: bytes = b""
-    routes: dict[bytes, tuple[int, _Batch]] = field(default_factory=dict)
     greeted_s: float = -np.inf
     # By badge: the sender whom its latest description replaced, and when each of two rivals was last heard.
     replaced: dict[int, bytes] = field(default_factory=dict)
     contests: dict[int, dict[bytes, float]] = field(default_factory=dict)
     # By badge: a second, and how many new descriptions it has sent in it.
     described: dict[int, tuple[int, int]] = field(default_factory=dict)
-
-
-class _Unwrapper:
-    """Makes 32-bit counts keep rising, by taking each as the value nearest to the last one in its row."""
-
-    def __init__(self) -> None:
-        self._last = np.zeros(0, np.int64)
-
-    def extend(self, rows: int) -> None:
-        self._last = np.append(self._last, np.full(rows, _UNSTARTED))
-
-    def restart(self, rows: int | slice) -> None:
-        self._last[rows] = _UNSTARTED
-
-    def __call__(self, rows: Ints, wrapped: Ints) -> Ints:
-        last = self._last[rows]
-        if last.min() == _UNSTARTED:
-            new = (last == _UNSTARTED).nonzero()[0][::-1]  # reversed, so that the earliest stays
-            self._last[rows[new]] = wrapped[new]
-            last = self._last[rows]
-        self._last[rows] = unwrapped = last + (wrapped - last).astype(np.int32)
-        return unwrapped
-
-    def one(self, row: int, wrapped: int) -> int:
-        return int(self(np.array([row]), np.array([wrapped]))[0])
 
 
 class NativeDriver(Driver):
@@ -107,9 +78,10 @@ class NativeDriver(Driver):
         self._links: dict[int, _Link] = {}
         self._link_of_badge: dict[int, int] = {}
         self._descriptions: dict[int, bytes] = {}
-        self._batches: dict[_Layout, _Batch] = {}
-        self._scale = np.empty(0)
-        self._counters, self._ticks = _Unwrapper(), _Unwrapper()
+        self._unfinished: dict[int, bytes] = {}
+        self._stream_of_route: dict[int, int] = {}
+        self._routes_of_badge: dict[int, list[int]] = {}
+        self._samples = SampleReader()
 
     def attach(self, link: int, badges: Sequence[BadgeSettings]) -> list[Described]:
         listed = {settings.id: settings.badge for settings in badges}
@@ -117,20 +89,18 @@ class NativeDriver(Driver):
             raise InputError("several badges share it, so give each one an id of its own")
         state = self._links.setdefault(link, _Link(listed))
         for badge in set(state.listed.values()) - set(listed.values()):
-            self._forget(state, badge)
+            self._forget(badge)
         state.listed, state.badges = listed, dict(listed)
         self._link_of_badge |= dict.fromkeys(listed.values(), link)
-        added = max(max(listed.values()) + 1 - len(self._scale) // MAX_STREAMS, 0)
-        self._scale = np.append(self._scale, np.zeros(added * MAX_STREAMS))
-        self._counters.extend(added * MAX_STREAMS)
-        self._ticks.extend(added)
+        self._samples.grow(max(listed.values()) + 1)
         return []
 
     def opened(self, link: int, now_s: float) -> list[Report]:
         listed = self._links[link].listed
         self._links[link] = _Link(listed, dict(listed))
+        self._unfinished.pop(link, None)
         for badge in listed.values():
-            self._descriptions.pop(badge, None)
+            self._forget(badge)
         return self._greet(link, now_s)
 
     def probe(self, link: int, now_s: float) -> bytes:
@@ -138,27 +108,61 @@ class NativeDriver(Driver):
         return frames.seal(FrameType.PROBE, EVERY_BADGE, 0, token)
 
     def decode(self, chunks: Sequence[Chunk]) -> list[Report]:
+        if not chunks:
+            return []
+        batch, chunk = self._unseal(chunks)
+        opening = batch.read(batch.start, _OPENING)
+        route = (
+            opening >> _ADDRESS_AT & _ADDRESS
+            | np.array([one[0] for one in chunks], np.int64)[chunk] << _LINK_AT
+        )
+        route[(opening >> 8 & 0xFF != FrameType.SAMPLES.value) | (batch.length == 0)] = _NO_ROUTE
+        # Looked up one by one as they are needed, since a description changes the routes of what follows it.
+        looked_up = map(self._stream_of_route.get, route.tolist())
         reports: list[Report] = []
-        for number, data, read_s in chunks:
-            link = self._links[number]
-            pieces, link.unfinished = frames.split(link.unfinished, data)
-            for piece in filter(None, pieces):
-                try:
-                    frame = frames.unseal(piece)
-                    route = link.routes.get(frame[:_ADDRESS_BYTES])
-                    if route is None:
-                        reports += self._handle(number, frame, read_s)
-                        continue
-                    stream, batch = route
-                    value_bytes = len(frame) - _OVERHEAD_BYTES
-                    if value_bytes <= 0 or value_bytes % batch.sample_bytes:
-                        raise BadFrameError("bad length")
-                    batch.streams.append(stream)
-                    batch.frames.append(frame)
-                except (BadFrameError, struct.error) as error:
-                    reason = str(error) if isinstance(error, BadFrameError) else "bad length"
-                    reports.append(Discarded(number, reason, _REMEDIES.get(reason, "")))
-        return reports + self._convert_batches()
+        streams: list[int | None] = []
+        converted = 0
+        while True:
+            streams.extend(iter(looked_up.__next__, None))
+            if (piece := len(streams)) == len(route):
+                return reports + self._convert(batch, streams, converted)
+            streams.append(_NO_ROUTE)
+            link, _, read_s = chunks[chunk.item(piece)]
+            for report in self._handle_or_discard(link, batch, piece, read_s):
+                if isinstance(report, _Description):
+                    reports += self._convert(batch, streams, converted)
+                    converted = piece
+                    reports.append(self._begin(link, report))
+                else:
+                    reports.append(report)
+
+    def _unseal(self, chunks: Sequence[Chunk]) -> tuple[FrameBatch, Ints]:
+        """The frames that the chunks complete, and which chunk completed each."""
+        parts, unfinished = [b"\0"], self._unfinished
+        for link, data, _ in chunks:
+            if link in unfinished or not data.endswith(b"\0"):
+                whole, zero, rest = (unfinished.pop(link, b"") + data).rpartition(b"\0")
+                data = whole + zero
+                if rest:
+                    unfinished[link] = rest[: frames.MAX_FRAME_BYTES + 1]
+            parts.append(data)
+        batch = FrameBatch(b"".join(parts))
+        return batch, np.array(list(accumulate(map(len, parts))))[1:].searchsorted(batch.start, "right")
+
+    def _convert(self, batch: FrameBatch, streams: list[int | None], first: int) -> list[Report]:
+        stream = np.array(streams[first:], np.intp)
+        routed = (stream != _NO_ROUTE).nonzero()[0]
+        if not len(routed):
+            return []
+        packets, refused = self._samples.read(batch, routed + first, stream[routed])
+        return [*[Discarded(self._link_of_badge[one // MAX_STREAMS], why) for one, why in refused], *packets]
+
+    def _handle_or_discard(self, link: int, batch: FrameBatch, piece: int, read_s: float) -> _Said:
+        try:
+            return self._handle(link, batch.frame(piece), read_s)
+        except (BadFrameError, struct.error) as error:
+            reason = str(error) if isinstance(error, BadFrameError) else "bad length"
+            return [Discarded(link, reason, _REMEDIES.get(reason, ""))]
 
     def _greet(self, link: int, now_s: float) -> list[Report]:
         if now_s - self._links[link].greeted_s < HELLO_EVERY_S:
@@ -166,7 +170,7 @@ class NativeDriver(Driver):
         self._links[link].greeted_s = now_s
         return [Send(link, frames.seal(FrameType.HELLO, EVERY_BADGE, 0))]
 
-    def _handle(self, link: int, frame: bytes, read_s: float) -> list[Report]:
+    def _handle(self, link: int, frame: bytes, read_s: float) -> _Said:
         """Any frame but the samples of a described stream."""
         _, frame_type, badge_id, _ = HEADER.unpack_from(frame)
         if not FrameType.DESCRIPTION <= frame_type <= FrameType.BATTERY:
@@ -194,7 +198,7 @@ class NativeDriver(Driver):
         if frame[1] == FrameType.SAMPLES and link.replaced.get(badge) == sender:
             del link.replaced[badge]
             link.contests[badge] = {self._descriptions.get(badge, frame)[_SENDER]: read_s}
-            self._forget(link, badge)
+            self._forget(badge)
         if badge not in link.contests:
             return False
         lately = {rival: at_s for rival, at_s in link.contests[badge].items() if read_s - at_s < CONTEST_S}
@@ -204,74 +208,36 @@ class NativeDriver(Driver):
             del link.contests[badge]
         return bool(lately)
 
-    def _forget(self, link: _Link, badge: int) -> None:
+    def _forget(self, badge: int) -> None:
         """Its samples are of no use until it is described again."""
         self._descriptions.pop(badge, None)
-        for address in [key for key, (stream, _) in link.routes.items() if stream // MAX_STREAMS == badge]:
-            del link.routes[address]
+        for route in self._routes_of_badge.pop(badge, ()):
+            self._stream_of_route.pop(route, None)
 
     def _answer(self, badge: int, body: bytes, read_s: float) -> ProbeAnswered:
         token, ticks = frames.PROBE_REPLY.unpack_from(body)
         round_trip_s = (int(read_s * TICKS_PER_S) - token) % WRAP / TICKS_PER_S
-        badge_time_s = self._ticks.one(badge, ticks) / TICKS_PER_S
-        return ProbeAnswered(badge, read_s - round_trip_s, badge_time_s, read_s)
+        return ProbeAnswered(badge, read_s - round_trip_s, self._samples.badge_time_s(badge, ticks), read_s)
 
-    def _describe(self, number: int, badge: int, frame: bytes, read_s: float) -> list[Report]:
+    def _describe(self, number: int, badge: int, frame: bytes, read_s: float) -> _Said:
         if self._descriptions.get(badge) == frame:
             return []
         description = frames.unpack_description(frames.body_of(frame))
         link = self._links[number]
         if (former := self._descriptions.get(badge, frame)[_SENDER]) != frame[_SENDER]:
             link.replaced[badge] = former
-        self._forget(link, badge)
+        self._forget(badge)
         second, count = link.described.get(badge, (0, 0))
         link.described[badge] = int(read_s), (count := count + 1 if second == int(read_s) else 1)
         if count > _MOST_DESCRIPTIONS_A_SECOND:
             raise BadFrameError("too many descriptions")
-        earlier_packets = self._convert_batches()
+        return [_Description(badge, frame, description)]
+
+    def _begin(self, link: int, description: _Description) -> Described:
+        badge, frame, (streams, simulated) = description
         self._descriptions[badge] = frame
-        self._counters.restart(slice(badge * MAX_STREAMS, (badge + 1) * MAX_STREAMS))
-        self._ticks.restart(badge)
-        signals = []
-        for place, (signal, encoding, scale) in enumerate(description.streams):
-            stream, channels = badge * MAX_STREAMS + place, len(signal.channels)
-            unit, factor = standard_unit(signal.kind, signal.unit)
-            self._scale[stream] = scale * factor
-            signals.append(Signal(signal.kind, signal.channels, unit, signal.rate_hz))
-            batch = self._batches.setdefault(
-                _Layout(encoding, channels), _Batch(encoding.itemsize * channels)
-            )
-            address = bytes([frames.VERSION, FrameType.SAMPLES, *frame[_SENDER], place])
-            link.routes[address] = (stream, batch)
-        return [*earlier_packets, Described(badge, tuple(signals), description.simulated)]
-
-    def _convert_batches(self) -> list[Report]:
-        reports: list[Report] = []
-        for layout, batch in self._batches.items():
-            if batch.frames:
-                reports += self._convert(layout, batch)
-                batch.streams, batch.frames = [], []
-        return reports
-
-    def _convert(self, layout: _Layout, batch: _Batch) -> list[Report]:
-        stream = np.array(batch.streams)
-        payloads = [frame[_VALUES_AT:-CRC_BYTES] for frame in batch.frames]
-        length = np.fromiter(map(len, payloads), np.intp) // batch.sample_bytes
-        heads = b"".join([frame[_ADDRESS_BYTES:_VALUES_AT] for frame in batch.frames])
-        counters, ticks = np.frombuffer(heads, "<u4").reshape(-1, 2).T
-        badge_time_s = self._ticks(stream // MAX_STREAMS, ticks) / TICKS_PER_S
-        counts = np.frombuffer(b"".join(payloads), layout.encoding).reshape(-1, layout.channels)
-        with np.errstate(all="ignore"):
-            values = (counts * self._scale[stream].repeat(length)[:, None]).astype(np.float32)
-        packets = Packets(stream, self._counters(stream, counters), length, badge_time_s, values)
-        return [packets] if np.isfinite(values).all() else self._without_non_finite(packets)
-
-    def _without_non_finite(self, packets: Packets) -> list[Report]:
-        starts = packets.length.cumsum() - packets.length
-        sound = np.logical_and.reduceat(np.isfinite(packets.values).all(axis=1), starts)
-        links = [self._link_of_badge[stream // MAX_STREAMS] for stream in packets.stream[~sound].tolist()]
-        reports: list[Report] = [Discarded(link, "value is not finite") for link in links]
-        if sound.any():
-            columns = (column[sound] for column in packets[:-1])
-            reports.append(Packets._make([*columns, packets.values[sound.repeat(packets.length)]]))
-        return reports
+        addresses = (frame[_SENDER] + bytes([place]) for place in range(len(streams)))
+        routes = [int.from_bytes(address, "little") | link << _LINK_AT for address in addresses]
+        self._routes_of_badge[badge] = routes
+        self._stream_of_route |= {route: stream for stream, route in enumerate(routes, badge * MAX_STREAMS)}
+        return Described(badge, self._samples.begin(badge, streams), simulated)

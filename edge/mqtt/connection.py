@@ -5,7 +5,7 @@ import ssl
 import struct
 import time
 from contextlib import suppress
-from typing import Any
+from typing import cast
 
 from paho.mqtt.client import Client
 
@@ -27,7 +27,7 @@ class Connection:
         """It can block for seconds. Raises InputError with the bare cause."""
         self.client = client
         broker.connect(client)
-        self._socket: Any = client.socket()
+        self._socket = cast(socket.socket, client.socket())
         try:
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except (OSError, AttributeError):
