@@ -15,7 +15,7 @@ from recordings.inputs import open_one
 from recordings.manifest_writing import Cells, add_rows, with_rows
 from recordings.spreadsheet import cell
 
-from .config import HubConfig, MqttConfig, RecordConfig
+from .config import HubConfig, MqttConfig, PageConfig, RecordConfig
 from .hub import GIVE_UP_AFTER_S, Hub
 from .mqtt.embedded import embedded_broker
 
@@ -65,17 +65,15 @@ def enrol(
         raise InputError(f"No [[badge]] is worn by {wearer!r}. Give one of {', '.join(config.groups)}.")
     if cell(wearer).lstrip('"').startswith("'"):
         raise InputError(f"A spreadsheet would take {wearer!r} for a formula. Begin the name with a letter.")
-    with_rows(
-        manifest, [_row("", wearer, _Stretch(PHASES[0], 0, 0))]
-    )  # refuse now, not after they have talked
+    # A manifest that cannot take the rows is refused now, and not after they have talked.
+    with_rows(manifest, [_row("", wearer, _Stretch(PHASES[0], 0, 0))])
     if sum(badge.address in {own.address for own in badges} for badge in config.badge) > len(badges):
         logging.getLogger("edge.ingest").setLevel(logging.ERROR)  # the others on their link are no fault
-    folder = (manifest.parent / FOLDER).absolute()
+    record = RecordConfig(str((manifest.parent / FOLDER).absolute()))
+    alone = replace(config, badge=badges, model=(), record=record, page=PageConfig(enabled=False))
     # A broker of its own keeps the enrolment out of the room's topics.
     with embedded_broker() as url:
-        hub = Hub(
-            replace(config, badge=badges, model=(), mqtt=MqttConfig(url), record=RecordConfig(str(folder)))
-        )
+        hub = Hub(replace(alone, mqtt=MqttConfig(url)))
         try:
             stretches = _record(hub, phase_s, prompt, stop)
             path = _checked_recording(hub, wearer, stretches)
@@ -130,13 +128,16 @@ def _checked_recording(hub: Hub, wearer: str, stretches: Sequence[_Stretch]) -> 
         raise InputError(f"The recording stopped: {error}. Nothing is kept. Mend that, and enrol again.")
     if len(hub.recorder.paths) > 1:
         raise InputError("The enrolment outgrew one segment, and nothing is kept. Give fewer --seconds.")
-    streams = open_one(hub.recorder.paths[0]).streams
-    heard = [(stream.read().time_s, stream.signal.rate_hz) for stream in streams]
-    for number, (_, start_s, end_s) in enumerate(stretches, 1):
-        heard_s = max(np.ptp(time_s.searchsorted([start_s, end_s])) / rate_hz for time_s, rate_hz in heard)
-        if heard_s < _LEAST_SHARE_HEARD * (end_s - start_s):
-            raise InputError(
-                f"The badge of {wearer!r} was silent for most of part {number}, and nothing is kept. "
-                "Check its link, and enrol again."
-            )
+    # A strap may leave out the intervals between beats, and still be at work.
+    for stream in (
+        one for one in open_one(hub.recorder.paths[0]).streams if one.signal.kind != "rr_interval"
+    ):
+        time_s = stream.read().time_s
+        for number, (_, start_s, end_s) in enumerate(stretches, 1):
+            samples = np.ptp(time_s.searchsorted([start_s, end_s]))
+            if samples < int(_LEAST_SHARE_HEARD * (end_s - start_s) * stream.signal.rate_hz):
+                raise InputError(
+                    f"The badge of {wearer!r} sent no {stream.signal.kind} for most of part {number}, "
+                    "and nothing is kept. Check its link, and enrol again."
+                )
     return hub.recorder.paths[0]

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import msgspec
 import pytest
 
-from edge.config import HubConfig
+from edge.config import HubConfig, PageConfig
 from edge.enrolment import PHASES, enrol
 from firmware_protocol.errors import InputError
 from recordings.inputs import open_input
@@ -13,10 +13,10 @@ from simulator.badges import VirtualBadges
 
 
 @contextmanager
-def badges():
+def badges(kinds=("accel",)):
     """Two behind one concentrator, and the event that switches them off."""
     off = threading.Event()
-    with VirtualBadges.generated(2, per_port=2, kinds=["accel"]) as fleet, ThreadPoolExecutor() as threads:
+    with VirtualBadges.generated(2, per_port=2, kinds=kinds) as fleet, ThreadPoolExecutor() as threads:
         threads.submit(fleet.run, off)
         try:
             yield msgspec.convert({"badge": fleet.tables()}, HubConfig), off
@@ -35,7 +35,9 @@ def test_each_prompt_becomes_a_labelled_row_of_that_wearer_alone(tmp_path):
     assert list(open_input(path)[0].groups) == ["p02"]
 
 
-@pytest.mark.parametrize(("mishap", "cause"), [("ctrl-c", "interrupted"), ("flat battery", "was silent")])
+@pytest.mark.parametrize(
+    ("mishap", "cause"), [("ctrl-c", "interrupted"), ("flat battery", "for most of part")]
+)
 def test_a_spoilt_enrolment_keeps_nothing(tmp_path, mishap, cause):
     stop = threading.Event()
     with badges() as (config, off), pytest.raises(InputError, match=cause):
@@ -55,3 +57,20 @@ def test_mistakes_are_refused_before_anyone_talks(tmp_path, wearer, cause):
     (tmp_path / "notes.txt").write_text("my notes\n")
     with badges() as (config, _), pytest.raises(InputError, match=cause):
         enrol(config, wearer, tmp_path / "notes.txt", 30, pytest.fail, threading.Event())
+
+
+def test_a_second_badge_does_not_hide_one_that_fell_silent(tmp_path):
+    with badges() as (chest, off), badges(["voice"]) as (collar, _):
+        both = HubConfig((chest.badge[0], collar.badge[0]))
+        with pytest.raises(InputError, match="no accel for most of part"):
+            enrol(both, "p01", tmp_path / "list.csv", 0.4, lambda _: off.set(), threading.Event())
+
+
+def test_the_rooms_status_page_plays_no_part(tmp_path, caplog):
+    caplog.set_level("INFO")
+    with badges() as (config, _):
+        config = msgspec.structs.replace(
+            config, page=PageConfig(port=0, token_file="beside-the-configuration")
+        )
+        enrol(config, "p01", tmp_path / "list.csv", 0.6, lambda _: None, threading.Event())
+    assert len(open_input(tmp_path / "list.csv")) == len(PHASES) and "status page" not in caplog.text
