@@ -1,13 +1,13 @@
 """The configuration with which a hub finds the virtual badges."""
 
 import json
-import os
 import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from zlib import crc32
 
+from edge.drafts import draft_of
 from firmware_protocol.errors import InputError
 
 Table = dict[str, str | int | float | bool | list[str] | list[int]]
@@ -46,11 +46,8 @@ def write_config(path: Path, text: str) -> None:
                 f"{path}: what was added at its end is not TOML, or repeats a table such as --broker's "
                 "[mqtt]. Correct it, or choose another name."
             )
-        # A hub that waits for the file never sees half of it.
-        target = path.resolve()
-        draft = target.with_name(f".{target.name}.{os.getpid()}")
-        draft.write_bytes(_heading(crc32(body)) + body + added)
-        draft.replace(target)
+        with draft_of(path) as draft:  # a hub may be waiting for the file
+            draft.write_bytes(_heading(crc32(body)) + body + added)
     except OSError as error:
         raise InputError(f"{path}: cannot write it: {error.strerror}. Choose another place.") from None
 

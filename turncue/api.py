@@ -1,7 +1,9 @@
 """What stands behind the public Python names."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +16,7 @@ from edge.loading import load_model
 from edge.utterances.judging import Judged as Judged
 from edge.utterances.model import Verdict as Verdict
 from firmware_protocol.errors import InputError as InputError
-from firmware_protocol.signals import KINDS, MAX_CHANNELS, MAX_RATE_HZ, channel_names, standard_unit
+from firmware_protocol.signals import KINDS, MAX_CHANNELS, MAX_RATE_HZ, Floats, channel_names, standard_unit
 from firmware_protocol.signals import Signal as Signal
 from recordings.inputs import open_input, open_one
 from recordings.recording import Block as Block
@@ -22,6 +24,8 @@ from recordings.recording import Hints, stream_of
 from recordings.recording import Label as Label
 from recordings.recording import Recording as Recording
 from recordings.recording import Stream as Stream
+
+_LOUDEST = 8.0  # mixing or filtering can take audio somewhat past full scale
 
 
 def open_recording(
@@ -54,12 +58,11 @@ def recording_of(
 ) -> Recording:
     """A recording of one stream, from (samples,) or (samples, channels) values with no gaps."""
     _check_rate(rate_hz)
-    array = np.asarray(values, np.float32)
-    array = array[:, None] if array.ndim == 1 else array
     if kind not in KINDS:
         raise InputError(f"{kind!r} is no kind of signal. Give one of {', '.join(KINDS)}.")
-    if array.ndim != 2 or not array.size or array.shape[1] > MAX_CHANNELS or not np.isfinite(array).all():
-        raise InputError(f"Give finite values, as (samples, channels) with up to {MAX_CHANNELS} channels.")
+    array = _samples(values)
+    if kind == "audio" and not unit:
+        array = _at_full_scale(array, np.asarray(values).dtype)
     unit, factor = standard_unit(kind, unit)
     signal = Signal(kind, channel_names(kind, array.shape[1]), unit, rate_hz)
     return Recording("array", [stream_of(signal, wearer, array * factor)])
@@ -81,6 +84,25 @@ def recorded_events(recording: Recording) -> list[Event]:
     if not recording.recorded:
         raise InputError(f"{recording.name}: only a hub's own recording holds events. Replay it to get some.")
     return findings_of(recording, []).events
+
+
+def _samples(values: ArrayLike) -> Floats:
+    """(samples, channels)."""
+    with suppress(ValueError, TypeError):
+        array = np.asarray(values, np.float32)
+        array = array[:, None] if array.ndim == 1 else array
+        if array.ndim == 2 and array.size and array.shape[1] <= MAX_CHANNELS and np.isfinite(array).all():
+            return array
+    raise InputError(f"Give finite values, as (samples, channels) with up to {MAX_CHANNELS} channels.")
+
+
+def _at_full_scale(audio: Floats, given_as: np.dtype[Any]) -> Floats:
+    """WAV readers give whole numbers, which a model would hear as one long clipped roar."""
+    if given_as in (np.int16, np.int32):
+        return audio / -float(np.iinfo(given_as).min)
+    if (peak := np.abs(audio).max()) > _LOUDEST:
+        raise InputError(f"The audio reaches {peak:g}. Give it at full scale 1, or as int16 or int32.")
+    return audio
 
 
 def _hints(rate_hz: float | None, unit: str | None, kind: str | None, columns: Sequence[str] | None) -> Hints:

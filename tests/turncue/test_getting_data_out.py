@@ -147,3 +147,26 @@ def test_importing_turncue_loads_nothing_heavy():
     subprocess.run(
         [sys.executable, "-c", "import sys, turncue; assert 'numpy' not in sys.modules"], check=True
     )
+
+
+def test_audio_as_a_wav_reader_gives_it_is_brought_to_full_scale():
+    wave = np.sin(np.arange(1600) / 5) / 4
+    for whole in (np.int16, np.int32):
+        counts = (wave * -float(np.iinfo(whole).min)).astype(whole)
+        stream = turncue.recording_of(counts, kind="audio", rate_hz=16_000).stream("audio")
+        assert np.allclose(stream.read().values[:, 0], wave, atol=1e-4)
+    with pytest.raises(turncue.InputError, match="full scale"):
+        turncue.recording_of(wave * 32768, kind="audio", rate_hz=16_000)
+
+
+@pytest.mark.parametrize("values", [["x", "y"], [[1, 2], [3]]])
+def test_what_is_no_array_of_numbers_is_bad_input(values):
+    with pytest.raises(turncue.InputError, match="finite values"):
+        turncue.recording_of(values, kind="eda", rate_hz=4)
+
+
+@pytest.mark.parametrize("option", ["--events", "--elan"])
+def test_a_private_output_stays_private_when_it_is_written_again(recorded, tmp_path, option):
+    (path := tmp_path / "private").touch(0o600)
+    run("convert", recorded.folder, option, path)
+    assert path.stat().st_size and path.stat().st_mode & 0o777 == 0o600

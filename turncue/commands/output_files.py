@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from edge.drafts import draft_of
 from firmware_protocol.errors import InputError
 
 
@@ -29,12 +30,9 @@ def output(path: Path, opening: str, inputs: Iterable[str | Path] = ()) -> Itera
             raise InputError(
                 f"{path}: it exists, and is not an earlier output of this sort. Choose another name."
             )
-    target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.unfinished")
-    try:
-        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            yield file
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    path.resolve().parent.mkdir(parents=True, exist_ok=True)
+    with (
+        draft_of(path) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        yield file
