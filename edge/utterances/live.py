@@ -21,7 +21,7 @@ class Judges:
     def __init__(self, models: Sequence[UtteranceModel]) -> None:
         self._models = models
         self.worker: Worker | None = None
-        self._retiring: Worker | None = None
+        self._retiring: list[Worker] = []
 
     @property
     def status(self) -> dict[str, Any]:
@@ -36,7 +36,7 @@ class Judges:
             self.worker.start()
 
     def close(self) -> None:
-        for worker in filter(None, (self.worker, self._retiring)):
+        for worker in filter(None, (self.worker, *self._retiring)):
             worker.close()
 
     def successor(self, models: Sequence[UtteranceModel]) -> "Judges":
@@ -54,13 +54,20 @@ class Judges:
             worker.drain(_RETIRING_S)
             worker.close()
 
-        if old is not self and old.worker:
-            self._retiring = old.worker
+        if old is self:
+            return
+        self._retiring = old._retiring
+        if old.worker:
+            self._retiring.append(old.worker)
             threading.Thread(target=retire, args=[old.worker], daemon=True).start()
 
     def exchange(self, cuts: Sequence[Cut], *, last: bool = False) -> list[Judged]:
         """Hands these over, and gives whatever has been judged by now."""
-        late = self._retiring.collect() if self._retiring else []
+        late: list[Judged] = []
+        for worker in list(self._retiring):
+            if worker.status["state"] == "stopped":
+                self._retiring.remove(worker)
+            late += worker.collect()
         if self.worker is None:
             return late
         for cut in cuts:

@@ -11,6 +11,7 @@ import pytest
 
 from edge.loading import load_model
 from edge.utterances.cutter import Cut, Stretch
+from edge.utterances.live import Judges
 from edge.utterances.worker import QUEUE_UTTERANCES, Worker
 from edge.utterances.worker_process import NICENESS
 from firmware_protocol.errors import InputError
@@ -99,3 +100,16 @@ def test_even_a_stuck_worker_dies_with_its_hub(tmp_path):
             return True
 
     until(is_gone)
+
+
+def test_what_was_handed_over_is_judged_however_often_the_models_change(tmp_path):
+    first, *later = [Judges([load_model(tiny.linear(tmp_path / "m"))]), Judges([]), Judges([])]
+    first.start()
+    with closing(first), closing(later[1]):
+        os.kill(first.worker.pid, signal.SIGSTOP)
+        first.exchange([cut(7)])
+        later[0].take_over_from(first)
+        later[1].take_over_from(later[0])
+        os.kill(first.worker.pid, signal.SIGCONT)
+        first.worker.drain(60)
+        assert [one.start_s for one in later[1].exchange([])] == [7]
