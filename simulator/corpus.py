@@ -43,7 +43,9 @@ def write_corpus(
     if task not in TASKS:
         raise InputError(f"No corpus can be generated for {task!r}. Choose from {', '.join(TASKS)}.")
     if not MAX_OFFSET_S / 60 < minutes <= MAX_MINUTES:
-        raise InputError(f"A conversation cannot last {minutes} minutes. Give 0.1 to {MAX_MINUTES}.")
+        raise InputError(
+            f"A conversation cannot last {minutes * 60:g} s. Give over {MAX_OFFSET_S:g} s, up to a day."
+        )
 
     @cache
     def clock_of(owner: str, kind: str) -> Placement:
