@@ -4,19 +4,16 @@ There is no counter and no clock. A line that cannot be read is taken as one los
 silence that the lines after it do not make up for starts the stream afresh.
 """
 
-import re
-import struct
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-import msgspec
 import numpy as np
 
 from .driver import BadgeSettings, Chunk, Described, Discarded, Driver, Fault, Packets, Report
 from .errors import InputError
 from .frames import MAX_STREAMS
 from .gravity import unit_from_gravity
+from .line_numbers import parse
 from .signals import AXES, Floats, Signal, standard_unit
 
 MAX_LINE_BYTES = 1024
@@ -27,19 +24,18 @@ SKIPPED_COLUMN = "_"
 # So much acceleration is held against its stated unit. It is less than any model's window.
 _UNIT_CHECK_S, _UNIT_CHECK_LINES = 0.4, 10
 
-_SEPARATORS = bytes.maketrans(b",;\t\r", b"    ")
-_FIELD_LABEL = re.compile(rb"(?<![^ \n])[A-Za-z_][^ \n:=]*[:=]")
-_TABS_AS_COMMAS, _ALL_COMMAS = bytes.maketrans(b"\t", b","), bytes.maketrans(b"\t\n", b",,")
-_FLOATS = msgspec.json.Decoder(list[float])
-_LARGEST = float(np.finfo(np.float32).max) / 1e6
+_NEWLINE = ord("\n")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class _Layout:
     fields: int
     picked: tuple[int, ...]
     factor: float
     rate_hz: float
+    # Whole lines that wait to be parsed together, and for each text its stream, first index and lines.
+    texts: list[bytes] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -52,46 +48,19 @@ class _Link:
     heard_s: float = 0.0
     next_index: int = 0
     started: bool = False
+    # Whether it has started and been checked, so that its lines need no care of their own.
+    steady: bool = False
     just_opened: bool = True
     mid_line: bool = False
     # The first lines, until their unit has been checked.
     opening: list[Floats] | None = field(default_factory=list)
 
 
-_Lines = tuple[_Link, bytes, int]  # whole lines from one link, and how many
-
-
-def _parse(text: bytes, fields: int, lines: int) -> Floats | None:
-    """(lines, fields) numbers, or None unless every line holds just that many."""
-    numbers = _plain_numbers(text, fields, lines)
-    if numbers is None:
-        text = text.translate(_SEPARATORS)
-        if b":" in text or b"=" in text:
-            text = _FIELD_LABEL.sub(b" ", text)
-        try:
-            # Each line's end becomes a NaN, so a line of the wrong length puts one among the numbers.
-            words = text.replace(b"\n", b" nan ").split()
-            numbers = np.array(words, np.float64).reshape(lines, fields + 1)[:, :-1]
-        except ValueError:
-            return None
-    return numbers if np.abs(numbers).max() < _LARGEST else None
-
-
-def _plain_numbers(text: bytes, fields: int, lines: int) -> Floats | None:
-    """Most sketches print numbers as JSON writes them, and msgspec reads those three times as fast."""
-    if text.translate(_TABS_AS_COMMAS, b"0123456789.+-eE \r") != (b"," * (fields - 1) + b"\n") * lines:
-        return None
-    try:
-        values = _FLOATS.decode(b"[%b]" % text[:-1].translate(_ALL_COMMAS))
-        return np.frombuffer(struct.pack(f"{lines * fields}d", *values)).reshape(lines, fields)
-    except (msgspec.DecodeError, struct.error):
-        return None
-
-
 class LinesDriver(Driver):
     def __init__(self) -> None:
         self._links: dict[int, _Link] = {}
         self._layouts: dict[tuple[int, tuple[int, ...], float, float], _Layout] = {}
+        self._link_of_stream: dict[int, int] = {}
 
     def attach(self, link: int, badges: Sequence[BadgeSettings]) -> list[Described]:
         settings, *others = badges
@@ -108,8 +77,8 @@ class LinesDriver(Driver):
         signal = Signal(settings.kind, channels, unit, settings.rate_hz)
         described = Described(settings.badge, (signal,), settings.simulated, counted=False)
         key = (len(columns), tuple(map(columns.index, channels)), factor, settings.rate_hz)
-        layout = self._layouts.setdefault(key, _Layout(*key))
-        self._links[link] = _Link(link, described, settings.badge * MAX_STREAMS, layout)
+        self._links[link] = _Link(link, described, settings.badge * MAX_STREAMS, self._layout(*key))
+        self._link_of_stream[settings.badge * MAX_STREAMS] = link
         return [described]
 
     def opened(self, link: int, now_s: float) -> list[Report]:
@@ -119,55 +88,72 @@ class LinesDriver(Driver):
 
     def decode(self, chunks: Sequence[Chunk]) -> list[Report]:
         reports: list[Report] = []
-        waiting: defaultdict[_Layout, list[_Lines]] = defaultdict(list)
+        links = self._links
         for number, data, read_s in chunks:
-            link = self._links[number]
+            link = links[number]
             if link.just_opened:
                 link.just_opened, link.mid_line = False, read_s - link.heard_s < CLEAN_START_AFTER_S
-            data = link.unfinished + data
-            end = data.rfind(b"\n") + 1
-            link.unfinished = data[end : end + MAX_LINE_BYTES + 1]
-            if not end:
-                continue
-            text, lines = data[:end], data.count(b"\n")
-            if read_s - link.heard_s > GAP_AFTER_S + lines / link.layout.rate_hz:
-                reports += self._drain(waiting)
-                link.started, link.next_index = False, 0
-            link.heard_s = read_s
-            if link.started and link.opening is None and end <= MAX_LINE_BYTES:
-                waiting[link.layout].append((link, text, lines))
+            if link.unfinished or not data or data[-1] != _NEWLINE:
+                whole, newline, rest = (link.unfinished + data).rpartition(b"\n")
+                data, link.unfinished = whole + newline, rest[: MAX_LINE_BYTES + 1]
+                if not data:
+                    continue
+            lines, silent_s, link.heard_s = data.count(_NEWLINE), read_s - link.heard_s, read_s
+            if silent_s > GAP_AFTER_S and silent_s > GAP_AFTER_S + lines / link.layout.rate_hz:
+                reports += self._drain()
+                link.started, link.steady, link.next_index = False, False, 0
+            if link.steady and len(data) <= MAX_LINE_BYTES:
+                link.layout.texts.append(data)
+                link.layout.counts += link.stream, link.next_index, lines
+                link.next_index += lines
             else:
-                reports += self._drain(waiting) + self._one_by_one(link, text)
-        return reports + self._drain(waiting)
+                reports += self._drain() + self._one_by_one(link, data)
+        return reports + self._drain()
 
-    def _drain(self, waiting: dict[_Layout, list[_Lines]]) -> list[Report]:
-        reports = [report for layout, texts in waiting.items() for report in self._together(layout, texts)]
-        waiting.clear()
+    def _layout(self, fields: int, picked: tuple[int, ...], factor: float, rate_hz: float) -> _Layout:
+        key = fields, picked, factor, rate_hz
+        return self._layouts.setdefault(key, _Layout(*key))
+
+    def _drain(self) -> list[Report]:
+        reports: list[Report] = []
+        for layout in self._layouts.values():
+            if layout.texts:
+                texts, counts, layout.texts, layout.counts = layout.texts, layout.counts, [], []
+                if (table := parse(b"".join(texts), layout.fields, sum(counts[2::3]))) is not None:
+                    reports.append(_packets(layout, counts, table))
+                    continue
+                links = [self._links[self._link_of_stream[stream]] for stream in counts[::3]]
+                for link, lines in zip(links, counts[2::3], strict=True):
+                    link.next_index -= lines
+                reports += self._in_halves(links, texts)
         return reports
 
-    def _together(self, layout: _Layout, waiting: list[_Lines]) -> list[Report]:
-        links, texts, counts = zip(*waiting, strict=True)
-        table = _parse(b"".join(texts), layout.fields, sum(counts))
-        if table is None:
-            if len(waiting) == 1:
-                return self._one_by_one(links[0], texts[0])
-            half = len(waiting) // 2
-            return self._together(layout, waiting[:half]) + self._together(layout, waiting[half:])
-        ends = []
-        for link, _, lines in waiting:
-            link.next_index += lines
-            ends.append(link.next_index)
-        return [_packets(layout, [link.stream for link in links], ends, counts, table)]
+    def _in_halves(self, links: list[_Link], texts: list[bytes]) -> list[Report]:
+        """Finds the texts with bad lines, and parses the others together still."""
+        if len(links) == 1:
+            return self._one_by_one(links[0], texts[0])
+        reports: list[Report] = []
+        for half in slice(len(links) // 2), slice(len(links) // 2, None):
+            text, layout = b"".join(texts[half]), links[0].layout
+            if (table := parse(text, layout.fields, text.count(_NEWLINE))) is None:
+                reports += self._in_halves(links[half], texts[half])
+                continue
+            counts: list[int] = []
+            for link, own in zip(links[half], texts[half], strict=True):
+                counts += link.stream, link.next_index, own.count(_NEWLINE)
+                link.next_index += counts[-1]
+            reports.append(_packets(layout, counts, table))
+        return reports
 
     def _one_by_one(self, link: _Link, text: bytes) -> list[Report]:
         reports: list[Report] = []
         rows: list[Floats] = []
-        ends: list[int] = []
+        counts: list[int] = []
         for line in text.split(b"\n")[:-1]:
             cut, link.mid_line = link.mid_line, False
             if len(line) <= MAX_LINE_BYTES and not line.strip():
                 continue
-            row = _parse(line + b"\n", link.layout.fields, 1) if len(line) <= MAX_LINE_BYTES else None
+            row = parse(line + b"\n", link.layout.fields, 1) if len(line) <= MAX_LINE_BYTES else None
             link.next_index += link.started or row is not None
             if cut:
                 continue
@@ -181,11 +167,21 @@ class LinesDriver(Driver):
                 link.started = True
                 reports.append(link.described)
             rows.append(row)
-            ends.append(link.next_index)
+            counts += link.stream, link.next_index - 1, 1
             if unit := _other_unit(link, row):
-                reports += [*_singles(link, rows, ends), _uncalibrate(link, unit)]
-                rows, ends = [], []
-        return reports + _singles(link, rows, ends)
+                reports += _packets(link.layout, counts, np.concatenate(rows)), self._uncalibrate(link, unit)
+                rows, counts = [], []
+        link.steady = link.started and link.opening is None
+        return [*reports, _packets(link.layout, counts, np.concatenate(rows))] if rows else reports
+
+    def _uncalibrate(self, link: _Link, true_unit: str) -> Fault:
+        """The stream begins again as counts, which are still recorded, and which no model takes for g."""
+        layout = link.layout
+        link.described = link.described._replace(signals=(Signal("accel", AXES, "counts", layout.rate_hz),))
+        link.layout = self._layout(layout.fields, layout.picked, 1.0, layout.rate_hz)
+        link.started, link.next_index = False, 0
+        cause = f"gravity shows that its numbers are in {true_unit}, not the stated unit"
+        return Fault(link.number, f'{cause}, so no model reads them. Set unit = "{true_unit}"')
 
 
 def _other_unit(link: _Link, row: Floats) -> str:
@@ -202,24 +198,8 @@ def _other_unit(link: _Link, row: Floats) -> str:
     return unit if standard_unit("accel", unit)[1] != link.layout.factor else ""
 
 
-def _uncalibrate(link: _Link, true_unit: str) -> Fault:
-    """The stream begins again as counts, which are still recorded, and which no model takes for g."""
-    counts = Signal("accel", AXES, "counts", link.layout.rate_hz)
-    link.described = link.described._replace(signals=(counts,))
-    link.layout, link.started, link.next_index = replace(link.layout, factor=1.0), False, 0
-    cause = f"gravity shows that its numbers are in {true_unit}, not the stated unit, so no model reads them"
-    return Fault(link.number, f'{cause}. Set unit = "{true_unit}"')
-
-
-def _singles(link: _Link, rows: list[Floats], ends: list[int]) -> list[Report]:
-    if not rows:
-        return []
-    return [_packets(link.layout, [link.stream] * len(rows), ends, [1] * len(rows), np.concatenate(rows))]
-
-
-def _packets(
-    layout: _Layout, streams: Sequence[int], ends: Sequence[int], counts: Sequence[int], table: Floats
-) -> Packets:
-    end, length = np.array(ends), np.array(counts)
+def _packets(layout: _Layout, counts: list[int], table: Floats) -> Packets:
+    """`counts` has each packet's stream, first index and length."""
+    stream, first, length = np.fromiter(counts, np.intp, len(counts)).reshape(-1, 3).T
     values = (table.take(layout.picked, axis=1) * layout.factor).astype(np.float32)
-    return Packets(np.array(streams), end - length, length, (end - 1) / layout.rate_hz, values)
+    return Packets(stream, first, length, (first + length - 1) / layout.rate_hz, values)

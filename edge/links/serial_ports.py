@@ -6,9 +6,10 @@ pyserial only opens and configures a port. Its own reads use select(), which fai
 
 import logging
 import os
-import select
 import termios
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from select import EPOLLET, EPOLLIN, epoll
 
 import serial
 
@@ -21,19 +22,21 @@ from .transport import Transport
 log = logging.getLogger(__name__)
 
 REOPEN_EVERY_S = 0.5
-# A terminal hands over at most this much to one read. Below it, Python allocates with no system call.
+# A terminal hands over at most this much to one read.
 _READ_BYTES = 4095
-# What a link may bring in one tick: 1.3 MB/s by default. A flood past it waits in the port's buffer.
+# Most reads bring little, and Python has room for this much at hand.
+_FIRST_READ_BYTES = 448
+# What a link may bring in one tick: over 0.6 MB/s by default. A flood past it waits in the port's buffer.
 _MOST_READS = 16
 # Edge-triggered, which spares the kernel asking every port that it reported last time.
-_ON_ARRIVAL = select.EPOLLIN | select.EPOLLET
+_ON_ARRIVAL = EPOLLIN | EPOLLET
 
 
 class SerialPorts(Transport):
     def __init__(self, links: Mapping[int, BadgeConfig], clock: Callable[[], float]) -> None:
         super().__init__(links, clock)
         allow_descriptors(len(links))
-        self._poll = select.epoll()
+        self._poll = epoll()
         self._link_of: dict[int, int] = {}
         self._descriptors: dict[int, int] = {}
         self._warned: set[int] = set()
@@ -56,19 +59,18 @@ class SerialPorts(Transport):
         return [link for link in self._links if link not in self._descriptors and self._open(link)]
 
     def read(self, wait_s: float = 0) -> list[Chunk]:
-        chunks = []
-        ready = self._poll.poll(wait_s, len(self._descriptors) + 1)
+        chunks, link_of, read = [], self._link_of, os.read
+        ready = self._poll.poll(wait_s, len(link_of) + 1)
         now_s = self._clock()
         for descriptor, happened in ready:
-            link = self._link_of[descriptor]
+            link = link_of[descriptor]
             try:
-                data = os.read(descriptor, _READ_BYTES)
+                data = read(descriptor, _FIRST_READ_BYTES)
             except OSError:
                 data = b""
-            if len(data) == _READ_BYTES:
-                data += _read_backlog(descriptor)
-                self._poll.modify(descriptor, _ON_ARRIVAL)  # so that what is left is reported again
-            elif happened != select.EPOLLIN:  # a hang-up or an error
+            if len(data) == _FIRST_READ_BYTES:
+                data += self._read_backlog(descriptor, happened)
+            elif happened != EPOLLIN:  # a hang-up or an error
                 self._drop(link)
                 self._warn(link, "the port has gone. Check its cable")
             if data:
@@ -86,6 +88,18 @@ class SerialPorts(Transport):
         for link in list(self._descriptors):
             self._drop(link)
         self._poll.close()
+
+    def _read_backlog(self, descriptor: int, happened: int) -> bytes:
+        backlog = b""
+        with suppress(OSError):  # the next tick finds out whether the port has gone
+            for _ in range(_MOST_READS):
+                backlog += (data := os.read(descriptor, _READ_BYTES))
+                if len(backlog) < _READ_BYTES - _FIRST_READ_BYTES and happened == EPOLLIN:
+                    return backlog
+                if not data:
+                    break
+        self._poll.modify(descriptor, _ON_ARRIVAL)  # so that what is left is reported again
+        return backlog
 
     def _open(self, link: int) -> bool:
         badge = self._links[link]
@@ -114,19 +128,6 @@ class SerialPorts(Transport):
             self._warned.add(link)
             badge = self._links[link]
             log.warning("%s (wearer %r): %s. The hub keeps trying.", badge.address, badge.wearer, cause)
-
-
-def _read_backlog(descriptor: int) -> bytes:
-    backlog = b""
-    for _ in range(_MOST_READS - 1):
-        try:
-            data = os.read(descriptor, _READ_BYTES)
-        except OSError:  # the next tick finds out whether the port has gone
-            break
-        backlog += data
-        if not data:
-            break
-    return backlog
 
 
 def _explain(error: Exception) -> str:
