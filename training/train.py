@@ -11,25 +11,19 @@ from msgspec.structs import replace
 from edge.card import LABELS, Card, Training, TurnRules
 from edge.fit import check_gravity, stream_misfit
 from firmware_protocol.errors import InputError
-from firmware_protocol.signals import Bools, Floats, Ints, Signal
+from firmware_protocol.signals import Signal
 
 from . import statistics
-from .augmentation import varied
 from .calibration import calibrate, default_thresholds, sigmoid
 from .corpus import Corpus, Take
-from .examples import Examples, examples
-from .progress import progress
 from .recipes import RECIPES
-from .recipes.recipe import Recipe
 from .run import Run
-from .splitting import class_counts, split
-from .truth import Truth
+from .sampling import training_examples, validation_examples
+from .splitting import split
 from .voice_faults import as_if_inferred
 
 log = logging.getLogger(__name__)
 
-_MOST_POSITIVE_SHARE = 0.35
-_MOST_VALIDATION_EXAMPLES = 150_000
 _CALIBRATION_EXAMPLES = 1000
 # Devices send these beside their main signal. They are read if asked for, or if there is nothing else.
 _INCIDENTAL = {"gyro", "magnetometer", "temperature", "other"}
@@ -86,7 +80,7 @@ def train(corpus: Corpus, card: Card, seed: int = 0, epochs: int | None = None) 
     learnt_from = training_examples(training, card, recipe, rng)
     for_ranges = learnt_from.take(rng.permutation(len(learnt_from.target))[:_CALIBRATION_EXAMPLES])
     network = fit(card, recipe, learnt_from, seed, epochs)
-    held_out = _validation_examples(validation, card, recipe, rng)
+    held_out = validation_examples(validation, card, recipe, rng)
     logit = logits(network, held_out.tensors).astype(float)
     calibration = calibrate(logit, held_out.target)
     calibrated = calibration.slope * logit + calibration.intercept
@@ -107,7 +101,7 @@ def train(corpus: Corpus, card: Card, seed: int = 0, epochs: int | None = None) 
     )
     thresholds = default_thresholds(card.task, calibrated, held_out.target)
     if any(spec.kind == "voice" for spec in card.inputs):
-        blurred = _validation_examples(_with_inferred_voices(validation, rng), card, recipe, rng)
+        blurred = validation_examples(_with_inferred_voices(validation, rng), card, recipe, rng)
         calibrated = calibration.slope * logits(network, blurred.tensors) + calibration.intercept
         on = default_thresholds(card.task, calibrated, blurred.target).on
         thresholds = replace(
@@ -117,47 +111,12 @@ def train(corpus: Corpus, card: Card, seed: int = 0, epochs: int | None = None) 
     return Run(network, card, for_ranges.tensors, held_out.tensors, held_out.target)
 
 
-def training_examples(corpus: Corpus, card: Card, recipe: Recipe, rng: np.random.Generator) -> Examples:
-    """Windows are kept by their class alone, so calibration can undo the sampling."""
-    negatives, positives = np.maximum(sum(class_counts(corpus, card).values()) * recipe.passes, 1)
-    only_onsets = recipe.as_published and card.task == "intention"
-    if only_onsets:
-        positives = max(positives * card.hop_s / card.horizon_s, 1)
-    kept_positives = min(positives, recipe.most_examples * _MOST_POSITIVE_SHARE)
-    kept_negatives = min(recipe.most_examples - kept_positives, kept_positives * (2 if only_onsets else 10))
-    share = np.array([kept_negatives / negatives, kept_positives / positives])
-
-    def choose(truth: Truth, time_s: Floats, target: Ints) -> Bools:
-        chosen = rng.random(len(target)) < share[target]
-        if only_onsets:
-            chosen &= (target == 0) | (truth.until_onset_s(time_s) <= card.hop_s)
-        return chosen
-
-    rounds = [(number, take) for number in range(recipe.passes) for take in corpus.takes]
-    return Examples.join(
-        part
-        for number, take in progress(rounds, "Making windows")
-        for part in examples(varied(take, rng) if number else take, card, choose)
-    )
-
-
 def _with_inferred_voices(corpus: Corpus, rng: np.random.Generator) -> Corpus:
     takes = []
     for recording, truths in corpus.takes:
         streams = [as_if_inferred(s, rng) if s.signal.kind == "voice" else s for s in recording.streams]
         takes.append(Take(dataclasses.replace(recording, streams=streams), truths))
     return Corpus(corpus.manifest, takes)
-
-
-def _validation_examples(corpus: Corpus, card: Card, recipe: Recipe, rng: np.random.Generator) -> Examples:
-    most = min(_MOST_VALIDATION_EXAMPLES, 2 * recipe.most_examples)
-    share = most / np.sum(sum(class_counts(corpus, card, judged_only=True).values()))
-
-    def choose(truth: Truth, time_s: Floats, target: Ints) -> Bools:
-        return truth.judged(card, time_s) & (rng.random(len(target)) < share)
-
-    takes = progress(corpus.takes, "Validating")
-    return Examples.join(part for take in takes for part in examples(take, card, choose))
 
 
 def _check_streams(corpus: Corpus, card: Card) -> None:
