@@ -53,7 +53,7 @@ class Clocks:
         """Learn from these arrivals, and give their hub times, none of which is after its arrival."""
         scaled_s = badge_time_s * (1 + self.skew[badge])
         late_s = arrival_s - scaled_s - self._offset_s[badge]
-        if late_s.min() < 0:
+        if np.count_nonzero(late_s < 0):
             leapt = badge[late_s < -_JUMP_S]
             if len(leapt):
                 self.restart(leapt)

@@ -48,6 +48,10 @@ def _by_row(row: Ints, time_s: Floats | float) -> NDArray[np.complex128]:
     return keys
 
 
+def _never(row: Ints, after: bool) -> NDArray[np.complex128]:
+    return _by_row(row, np.inf if after else -np.inf)
+
+
 class Feed:
     def __init__(
         self, spec: Input, hop_s: float, group_of_row: Ints, encode: Encode, *, searchable: bool = False
@@ -73,8 +77,7 @@ class Feed:
         if searchable:
             self.ages = History(rows, keep, (), np.int64)
             self.frames_so_far = np.zeros(rows, np.int64)
-            self._times, self._arrivals = (History(rows, keep, (), np.complex128) for _ in range(2))
-            self._times.items[:] = self._arrivals.items[:] = _by_row(np.arange(rows).repeat(keep), -np.inf)
+            self._times, self._arrivals = (History(rows, keep, (), np.complex128, _never) for _ in range(2))
 
     def open(self, opened: Opened, row: int, *, usable: bool = True) -> None:
         """A wearer's first fitting stream feeds their row, until one of a better `rank` comes."""
@@ -108,49 +111,48 @@ class Feed:
             self._row_of_stream[source.stream] = -1
 
     def regroup(self, group_of_row: Ints) -> None:
-        before, rows = len(self.inferred), len(group_of_row)
+        rows = len(group_of_row)
         self._front_end.regroup(group_of_row)
         self._source_mhz, self.inferred = grown(self._source_mhz, rows), grown(self.inferred, rows)
         growing: list[Any] = [self._gaps, self._samples, self.frames, *self._resamplers.values()]
+        if self.searchable:
+            growing += self.ages, self._times, self._arrivals
+            self.frames_so_far = grown(self.frames_so_far, rows)
         for part in growing:
             part.grow(rows)
-        if self.searchable:
-            self.ages.grow(rows)
-            self.frames_so_far = grown(self.frames_so_far, rows)
-            never = _by_row(np.arange(before, rows).repeat(np.diff(self.ages.bounds[before:])), -np.inf)
-            self._times.grow(rows, never)
-            self._arrivals.grow(rows, never)
 
     def recode(self, decode: Encode, encode: Encode) -> None:
-        self.frames.items, self._encode = encode(decode(self.frames.items)), encode
-        self.blank = encode(np.zeros(self._front_end.features))
+        self.frames.hold(encode(decode(self.frames.items)))
+        self._encode, self.blank = encode, encode(np.zeros(self._front_end.features))
 
     def push(self, samples: Samples, wanted: Wanted | None = None) -> Framed | None:
+        if not (self.sources and len(samples.stream)):
+            return None
         row = self._row_of_stream.take(samples.stream, mode="clip")
         order = row.argsort(kind="stable")
-        row = row[order]
-        unrouted = row.searchsorted(0)
-        if unrouted == len(row):
-            return None
-        columns: list[Any] = [column.take(order[unrouted:], axis=0) for column in samples[1:]]
-        index, time_s, arrival_s, values = columns
+        if row.item(order.item(0)) < 0:
+            order = order[np.count_nonzero(row < 0) :]
+            if not len(order):
+                return None
+        values = samples.values.take(order, axis=0)
         if self.spec.kind == "voice":
             values = (values >= 0.5).astype(np.float32)
-        runs = self._resample(self._gaps.push(row[unrouted:], index, time_s, arrival_s, values))
+        times_s = samples.time_s[order], samples.arrival_s[order]
+        runs = self._resample(self._gaps.push(row[order], samples.index[order], *times_s, values))
         sample_position = self._samples.append(runs.row, runs.values)
-        source, hop_index, _ = regrid(runs, self._rate_mhz, self._hop_mhz)
+        source, hop_index = regrid(runs.index, self._rate_mhz, self._hop_mhz)
         if not len(source):
             return None
-        row, last_index = runs.row[source], runs.index[source]
-        age = last_index - runs.first[source]
+        row, first = runs.row[source], runs.first[source]
+        age = runs.index[source] - first
         hops = Hops(row, hop_index, age, runs.time_s[source], runs.arrival_s[source], self.inferred[row])
-        samples_since_last_hop = last_index - (hop_index - 1) * self._rate_mhz // self._hop_mhz
-        fresh = age - samples_since_last_hop < self._full_at_age
+        # The hop before was too early for a full window.
+        fresh = (hop_index - 1) * self._rate_mhz < (first + self._full_at_age) * self._hop_mhz
         which = wanted(hops) if wanted else EVERY
         frames = self._front_end.frames_at(partial(self._gather, sample_position[source], age), hops, which)
         if wanted:
             hops, fresh = hops.take(which), fresh[which]
-        if (sound := self._front_end.sound) is not None and not sound.all():
+        if (sound := self._front_end.sound) is not None and np.count_nonzero(sound) < len(sound):
             hops = hops._replace(age=np.where(sound, hops.age, -1))  # as if its window were not yet full
             self._complain(hops.row[~sound])
         position = self._keep(hops, self._encode(frames))
@@ -170,7 +172,7 @@ class Feed:
         """
         sensed = self._times.items.searchsorted(_by_row(row, time_s), "right")
         arrived = self._arrivals.items.searchsorted(_by_row(row, arrival_s), "right")
-        oldest = self.frames.bounds[row] + (self.spec.frames - 1)
+        oldest = self.frames.starts(row) + (self.spec.frames - 1)
         position = np.minimum(sensed, arrived) - 1
         found = (position >= oldest) & (self.ages.items[position] >= self._full_at_age)
         position = np.maximum(position, oldest)

@@ -54,7 +54,7 @@ class Floor:
     def moment(self, row: int, position: int, age_s: float) -> Moment | None:
         if not np.isfinite(age_s):
             return None
-        frame = int(self.feed.frames_so_far[row] - (self.feed.frames.bounds[row + 1] - position))
+        frame = int(self.feed.frames_so_far[row] - (self.feed.frames.ends[row] - position))
         return Moment(row, frame + int(age_s * RATE_HZ + 0.1), frame - int(self.feed.ages.items[position]))
 
     def outcome(self, moment: Moment, *, final: bool) -> str | None:
@@ -64,7 +64,7 @@ class Floor:
         if so_far <= frame + self._horizon + self._turn and not final:
             return None
         first = max(frame - self._pause, run_start)
-        end = int(self.feed.frames.bounds[row + 1])
+        end = int(self.feed.frames.ends[row])
         start = end - (so_far - first)
         kept = slice(start, min(start + self.feed.spec.frames, end))
         in_run = self.feed.ages.items[kept] == np.arange(kept.stop - start) + (first - run_start)

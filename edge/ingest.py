@@ -245,10 +245,10 @@ class Ingest:
     def _stamp(self, packets: Packets, now_s: float) -> Stamped:
         """A stream's time never runs backwards, whatever its badge's clock or the fit does."""
         stream = packets.stream
-        arrival_s = np.full(len(stream), now_s)
+        arrival_s = np.zeros(len(stream)) + now_s
         end_s = self.clocks.stamp(stream // MAX_STREAMS, packets.badge_time_s, arrival_s)
         not_before_s = self._latest_s[stream]
-        if np.bincount(stream).max() > 1:
+        if np.count_nonzero(np.bincount(stream)) < len(stream):
             order = stream.argsort(kind="stable")
             running = np.maximum.accumulate(stream[order] + 1j * end_s[order])
             follows = running.real[1:] == running.real[:-1]

@@ -32,7 +32,7 @@ class Quantiser:
         """Saturates, since a bare cast would turn 130 into -126."""
         steps = np.rint(values * (1 / self.scale))
         steps += self.zero_point
-        return steps.clip(-128, 127, out=steps).astype(np.int8)
+        return np.minimum(np.maximum(steps, -128.0, out=steps), 127.0, out=steps).astype(np.int8)
 
     def undo(self, steps: NDArray[Any]) -> Floats:
         return (steps.astype(float) - self.zero_point) * self.scale

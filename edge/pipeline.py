@@ -156,7 +156,7 @@ class Pipeline:
             probability[scored] = task.model.predict(batch.take(scored).tensors)
         speaking, flips = task.switch.push(hops.row, probability, batch.fresh)
         for hop in flips:
-            voice = self.lineup.floor.feed.sources.get(int(hops.row[hop]))
+            voice = self.lineup.floor.feed.sources.get(hops.row.item(hop))
             if voice is None or voice.inferred:
                 results.events.append(self._speaking_event(hops, hop, speaking, probability, task.model.name))
         if self._activity is not None:
@@ -244,12 +244,12 @@ class Pipeline:
     def _speaking_event(
         self, hops: Hops, hop: int, speaking: Bools, probability: Floats, model: str
     ) -> Event:
-        if speaking[hop]:
-            return self._event(hops, hop, "speaking", "speaking", probability[hop], model)
-        return self._event(hops, hop, "speaking", "not_speaking", 1 - probability[hop], model)
+        if speaking.item(hop):
+            return self._event(hops, hop, "speaking", "speaking", probability.item(hop), model)
+        return self._event(hops, hop, "speaking", "not_speaking", 1 - probability.item(hop), model)
 
     def _event(self, hops: Hops, hop: int, task: str, label: str, probability: float, model: str) -> Event:
-        row = hops.row[hop]
+        row = hops.row.item(hop)
         wearer, simulated = self.lineup.wearers[row], self.lineup.is_simulated(row)
         return Event(
             next(self.numbers),
@@ -258,7 +258,7 @@ class Pipeline:
             task,
             label,
             round(float(probability), 4),
-            float(hops.time_s[hop]),
+            hops.time_s.item(hop),
             model,
             simulated,
         )

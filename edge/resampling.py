@@ -42,19 +42,19 @@ def millihertz(rate_hz: float) -> int:
     return max(round(rate_hz * 1000), 1)
 
 
-def regrid(runs: Runs, source_mhz: int, target_mhz: int) -> tuple[Ints, Ints, Ints]:
-    """For each target point: the position of the last source sample before it, its index, and its run's."""
+def _first_at_or_after(index: Ints, source_mhz: int, target_mhz: int) -> Ints:
+    return (index * target_mhz + (source_mhz - 1)) // source_mhz
 
-    def first_at_or_after(index: Ints) -> Ints:
-        return (index * target_mhz + (source_mhz - 1)) // source_mhz
 
-    start = first_at_or_after(runs.index)
-    points = first_at_or_after(runs.index + 1) - start
+def regrid(index: Ints, source_mhz: int, target_mhz: int) -> tuple[Ints, Ints]:
+    """For each target point: the position of the last source sample before it, and its own index."""
+    start = _first_at_or_after(index, source_mhz, target_mhz)
+    if target_mhz <= source_mhz:
+        source = (start * source_mhz < (index + 1) * target_mhz).nonzero()[0]
+        return source, start[source]
+    points = _first_at_or_after(index + 1, source_mhz, target_mhz) - start
     source = np.arange(len(start)).repeat(points.astype(np.intp, copy=False))
-    index = start[source]
-    if target_mhz > source_mhz:
-        index += np.arange(len(source)) - source.searchsorted(source)
-    return source, index, first_at_or_after(runs.first[source])
+    return source, start[source] + np.arange(len(source)) - source.searchsorted(source)
 
 
 def spans(history: History, last: Ints, length: int, age: Ints, *, hold: bool = True) -> Floats:
@@ -92,11 +92,10 @@ class GapFiller:
         np.copyto(previous[1:], index[:-1], where=follows)
         step = index - previous
         runs = Runs(row, index, self._first[row], time_s, arrival_s, values)
-        if (step != 1).any():
+        if np.count_nonzero(step != 1):
             runs = self._mend(runs, step, np.append(False, follows))
-        last = np.append(~follows, True).nonzero()[0]
-        self._last_index[row[last]] = index[last]
-        self._last_values[row[last]] = values[last]
+        # Where a row comes more than once, its last entry stays.
+        self._last_index[row], self._last_values[row] = index, values
         return runs
 
     def _mend(self, runs: Runs, step: Ints, follows: Ints) -> Runs:
@@ -157,9 +156,9 @@ class Resampler:
         source_mhz, target_mhz = self._rates
         if source_mhz == target_mhz:
             return runs
-        source, index, first = regrid(runs, source_mhz, target_mhz)
+        source, index = regrid(runs.index, source_mhz, target_mhz)
         picked = runs.take(source)
-        values = picked.values
+        first, values = _first_at_or_after(picked.first, source_mhz, target_mhz), picked.values
         if self._weights is not None:
             position = self._history.append(runs.row, runs.values)[source]
             taps = spans(self._history, position, self._weights.shape[-1], picked.index - picked.first)

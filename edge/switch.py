@@ -1,7 +1,5 @@
 """Hysteresis and hold-off, counted in hops so that no clock can change a decision."""
 
-from bisect import bisect_left
-
 import numpy as np
 
 from firmware_protocol.signals import Bools, Floats, Ints
@@ -37,30 +35,30 @@ class Switch:
         """The state at each hop (sorted by row), and the hops at which it was newly set."""
         state = self._state[row]
         high, low = probability >= self._on, probability < self._off
-        unsettled = np.where(state, low, high) | fresh
-        flips = self._flip(row, high, low, fresh, unsettled, state) if unsettled.any() else []
+        unsettled = row[(state & low | ~state & high | fresh).nonzero()[0]].tolist()
+        flips = self._flip(row, unsettled, state, high, low, fresh) if unsettled else []
         self._held_for -= np.bincount(row, minlength=len(self._state))
         return state, flips
 
     def _flip(
-        self, row: Ints, high: Bools, low: Bools, fresh: Bools, unsettled: Bools, state: Bools
+        self, row: Ints, rows: list[int], state: Bools, high: Bools, low: Bools, fresh: Bools
     ) -> list[int]:
-        never = len(row)
-        turning = {on: [*hops.nonzero()[0].tolist(), never] for on, hops in ((False, high), (True, low))}
-        restarts = [*fresh.nonzero()[0].tolist(), never]
-        flips = []
-        for this in dict.fromkeys(row[unsettled].tolist()):
-            start, end = row.searchsorted((this, this + 1)).tolist()
-            on, since, free_at = bool(self._state[this]), start, start + max(int(self._held_for[this]), 0)
-            unread = start
-            while True:
-                restart = restarts[bisect_left(restarts, unread)]
-                at = min(restart, turning[on][bisect_left(turning[on], min(free_at, never))])
-                state[since : min(at, end)] = on
-                if at >= end:
-                    break
-                on = bool(high[at]) if at == restart else not on
+        # As bytes, the next hop that is true is one `find` away.
+        turning, restarts, flips = (high.tobytes(), low.tobytes()), fresh.tobytes(), []
+        rows = list(dict.fromkeys(rows))
+        starts, ends = row.searchsorted(rows).tolist(), row.searchsorted(rows, "right").tolist()
+        for this, start, end in zip(rows, starts, ends, strict=True):
+            on, since, free_at = self._state.item(this), start, start + max(self._held_for.item(this), 0)
+            restart = restarts.find(1, start, end)
+            while (at := turning[on].find(1, free_at, end if restart < 0 else restart)) >= 0 or restart >= 0:
+                state[since : restart if at < 0 else at] = on
+                if at < 0:
+                    at, on = restart, high.item(restart)
+                    restart = restarts.find(1, at + 1, end)
+                else:
+                    on = not on
                 flips.append(at)
-                since, unread, free_at = at, at + 1, at + self._hold[on]
-            self._state[this], self._held_for[this] = on, free_at - start
+                since, free_at = at, at + self._hold[on]
+                self._state[this], self._held_for[this] = on, free_at - start
+            state[since:end] = on
         return flips

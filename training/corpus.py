@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.card import HOP_S, Card, TurnRules
-from edge.resampling import Runs, millihertz, regrid
+from edge.resampling import millihertz, regrid
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats, Signal
 from recordings.manifest import read_manifest
@@ -132,7 +132,6 @@ def _held(stream: Stream) -> Stream:
     block, signal = stream.read(), stream.signal
     if signal.kind != "voice" or signal.rate_hz <= 1 / HOP_S:
         return with_block(stream, block)
-    runs = Runs(block.index, block.index, block.index, block.time_s, block.time_s, block.values)
-    source, index, _ = regrid(runs, millihertz(signal.rate_hz), millihertz(1 / HOP_S))
+    source, index = regrid(block.index, millihertz(signal.rate_hz), millihertz(1 / HOP_S))
     at_hops = replace(stream, signal=Signal(signal.kind, signal.channels, signal.unit, 1 / HOP_S))
     return with_block(at_hops, Block(index, block.time_s[source], block.values[source]))
