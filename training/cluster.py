@@ -55,6 +55,10 @@ class _Cluster(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[misc]
         """Given 1, joblib would run the jobs here."""
         return max(len(self._client.nthreads()), 2)
 
+    def terminate(self) -> None:
+        """So that long jobs are not sent in the batches that suited the short ones before them."""
+        self.reset_batch_stats()
+
     def submit(self, func: Callable[[], Any], callback: Callable[[Any], None]) -> Any:
         release = self._release
 

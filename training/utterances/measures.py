@@ -50,6 +50,20 @@ def summary(labels: Sequence[str], truth: Bools, named: Bools, wearer: np.ndarra
     }
 
 
+def compared(
+    labels: Sequence[str], truth: Bools, named: Bools, reference: Bools | None, wearer: np.ndarray
+) -> dict[str, Any]:
+    """The summary, and the difference from another method's verdicts on the same draws of people."""
+    figures = summary(labels, truth, named, wearer)
+    if reference is None:
+        return figures
+    ours, theirs = (resampled_macro_f1(truth, one, wearer) for one in (named, reference))
+    return figures | {
+        "difference": round(macro_f1(truth, named) - macro_f1(truth, reference), 4),
+        "difference_interval": statistics.interval(ours - theirs),
+    }
+
+
 def confusion(target: Ints, verdict: Ints, classes: int) -> Ints:
     """(true classes, classes + 1) counts. The last column is of abstentions."""
     counts = np.zeros((classes, classes + 1), int)

@@ -17,23 +17,34 @@ from training.whisper import confidence, detectors
 def test_the_study_reports_every_arm_and_no_stage_meets_a_folds_test_people(
     hummed, small_whisper, tmp_path, turncue, monkeypatch
 ):
-    met, run_fold = [], folds.run_fold
+    met, met_by_detectors = [], []
 
     def noted(start, lessons, *_):
         """The training loop has its own tests, and fifty compilations of it would take a minute."""
         met.append({person for one in lessons for side in one[1:3] for person in side.person})
         return start
 
-    def checked(*arguments):
+    def detecting(*arguments, bench):
+        """Its scores are its place in `met_by_detectors`, so that a fold shows which ones fed it."""
         met.clear()
-        outcome = run_fold(*arguments)
-        assert len(met) > 10 and not set().union(*met) & arguments[4].tested
+        scores = folds.detector_scores(*arguments, bench=bench)
+        scores["values"][:] = len(met_by_detectors)
+        met_by_detectors.append(set().union(*met))
+        return scores
+
+    def checked(task, shown, truth, people, *arguments, bench):
+        met.clear()
+        outcome = folds.run_fold(task, shown, truth, people, *arguments, bench=bench)
+        feeding = [met_by_detectors[int(number)] for number in set(shown.values[0, 88:])]
+        assert len(met) > 10 and len(feeding) == 2 and all(feeding)
+        assert not set().union(*met, *feeding) & set(people.tested)
         return outcome
 
     def linear(network, output, examples, _frozen):
         return np.resize(examples.embedding.T, (len(output.labels), len(examples))).T
 
     monkeypatch.setattr("training.studies.confidence.study.run_fold", checked)
+    monkeypatch.setattr("training.studies.confidence.study.detector_scores", detecting)
     for module in (confidence, detectors):
         monkeypatch.setattr(module, "fit", noted)
     for module in (

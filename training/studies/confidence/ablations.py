@@ -1,5 +1,6 @@
 """The stress and disfluency ablations, each on one held-out set of people."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -9,23 +10,26 @@ from edge.utterances.model import probabilities
 from firmware_protocol.signals import Bools
 
 from ...utterances.folds import folds_by_utterance
+from ...utterances.measures import compared
 from ...whisper.detectors import Material, calibrated, lessons_of, logits_for, train_detectors
 from ...whisper.examples import Examples
 from ...whisper.frozen import Frozen
 from ...whisper.judging import decided
 from ...whisper.methods import Method
 from ...whisper.reading import Task
-from .bench import Bench, compared
-from .plan import Fold
+from ...whisper.store import Stored
+from .bench import Bench
+from .plan import People
 
 _STRATIFIED_PARTS = 10
 
 
-def ablations(bench: Bench, name: str, fold: Fold) -> dict[str, Any]:
-    plan, corpus = bench.plan, bench.plan.detectors[name]
-    task, method, usual = Task.of(name, corpus), plan.method, bench.examples(name, corpus)
-    other = bench.examples(name, corpus, not method.denoise)
-    tested = np.isin(usual.person, list(fold.tested))
+def ablations(
+    task: Task, usual: Examples, other: Examples, unanimous: Examples | None, people: People, *, bench: Bench
+) -> Stored:
+    """The number of test `clips`, and the `arms` as JSON. `other` has noise reduction the other way."""
+    method, usual, other = bench.method, bench.frozen.heard(usual), bench.frozen.heard(other)
+    tested = np.isin(usual.person, people.tested)
     test, rows = usual[tested], []
     reference = None
 
@@ -38,23 +42,23 @@ def ablations(bench: Bench, name: str, fold: Fold) -> dict[str, Any]:
     ) -> None:
         nonlocal reference
         examples = bench.heard_by(frozen, examples)
-        material = Material.of(task, learnt or examples, fold.sides)
-        named = _named(material, examples[np.isin(examples.person, list(fold.tested))], method, frozen, title)
+        material = Material.of(task, learnt or examples, people.sides)
+        named = _named(material, examples[np.isin(examples.person, people.tested)], method, frozen, title)
         rows.append({"arm": title} | compared(task.labels, test.target == 1, named, reference, test.person))
         reference = named if reference is None else reference
 
     arm("reference")
     arm("no layer frozen", frozen=bench.unfrozen)
-    arm(plan.small_encoder.name, frozen=bench.small)
+    arm(bench.small.pretrained.name, frozen=bench.small)
     arm(f"noise reduction {'off' if method.denoise else 'on'}", other)
     if task.choice == "each":
         balance = 0.8 if method.balance == 1 else 1.0
         arm(f"balance {balance}", method=replace(method, balance=balance))
-        if plan.unanimous:
-            arm("all three raters agree", learnt=bench.examples(name, plan.unanimous))
+        if unanimous:
+            arm("all three raters agree", learnt=bench.frozen.heard(unanimous))
     else:
         rows.append(_stratified(task, usual, method, bench.frozen))
-    return {"simulated": corpus.simulated, "people": len(fold.tested), "clips": len(test), "arms": rows}
+    return {"clips": np.array(len(test)), "arms": np.array(json.dumps(rows))}
 
 
 def _stratified(task: Task, examples: Examples, method: Method, frozen: Frozen) -> dict[str, Any]:

@@ -1,55 +1,80 @@
-"""What the study's arms have in common, each made once: encoders, clips and detectors."""
+"""The encoders that the study's jobs share, and the running of those jobs, each once."""
 
-from typing import Any
+import logging
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 
-import numpy as np
+from firmware_protocol.signals import Floats
 
-from firmware_protocol.signals import Bools
-
-from ... import statistics
-from ...utterances import measures
+from ...jobs import has_workers, spread
 from ...utterances.corpus import UtteranceCorpus
 from ...whisper.examples import Examples
 from ...whisper.frozen import Frozen
+from ...whisper.methods import Method
+from ...whisper.pretrained import Pretrained
 from ...whisper.reading import Hearing, Task, read_examples
-from ...whisper.store import Store
-from .plan import Plan
+from ...whisper.store import Store, Stored, digest
+
+log = logging.getLogger(__name__)
+
+# It lacks only its `bench`. Its other arguments are plain data, and name its result in the store.
+Job = partial[Stored]
 
 
 class Bench:
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.store = plan, Store(plan.work)
-        self.frozen = Frozen(plan.encoder, self.store)
-        self.unfrozen = Frozen(plan.encoder, self.store, layers=0)
-        self.small = Frozen(plan.small_encoder, self.store)
-        self._read: dict[tuple[int, str, bool], Examples] = {}
+    def __init__(self, method: Method, encoder: Pretrained, small_encoder: Pretrained, work: Path) -> None:
+        self.method, self.store = method, Store(work)
+        self.frozen = Frozen(encoder, self.store)
+        self.unfrozen = Frozen(encoder, self.store, layers=0)
+        self.small = Frozen(small_encoder, self.store)
 
-    def examples(self, name: str, corpus: UtteranceCorpus, denoise: bool | None = None) -> Examples:
-        method = self.plan.method
-        denoise = method.denoise if denoise is None else denoise
-        if (key := (id(corpus), name, denoise)) not in self._read:
-            hearing = Hearing(self.plan.encoder.shape, denoise, method.hybrid and name == "confidence")
-            read = read_examples(corpus, Task.of(name, corpus), hearing, self.store)
-            self._read[key] = self.frozen.heard(read)
-        return self._read[key]
+    def read(self, task: Task, corpus: UtteranceCorpus, denoise: bool) -> Examples:
+        """Their spectrograms go into the store. A job puts them through an encoder."""
+        acoustics = self.method.hybrid and task.name == "confidence"
+        return read_examples(
+            corpus, task, Hearing(self.frozen.pretrained.shape, denoise, acoustics), self.store
+        )
 
     def heard_by(self, frozen: Frozen, examples: Examples) -> Examples:
+        """Of examples that the reference encoder has heard."""
         if frozen.pretrained is not self.frozen.pretrained:
             return frozen.heard(examples)
         frozen.prepare(examples)
         return examples
 
+    def results(self, jobs: Sequence[Job], doing: str) -> list[Stored]:
+        """Each is stored as it comes in, so that an interrupted study carries on wherever its jobs ran."""
+        setting = self.method, self.frozen.name, self.small.name, self.small.pretrained.name
+        names = [digest(setting, job.func.__name__, job.args) for job in jobs]
+        found = {name: stored for name in names if (stored := self.store.get(name))}
+        wanted = {name: job for name, job in zip(names, jobs, strict=True) if name not in found}
+        made = zip(spread(map(self._equipped, wanted.values())), wanted, strict=True)
+        for done, (stored, name) in enumerate(made, 1):
+            self.store.put(name, stored)
+            found[name] = stored
+            log.info("%s: %d of %d done.", doing, done, len(wanted))
+        return [found[name] for name in names]
 
-def compared(
-    labels: tuple[str, ...], truth: Bools, named: Bools, reference: Bools | None, person: np.ndarray
-) -> dict[str, Any]:
-    """An arm's measures, and its difference from the reference arm on the same draws of people."""
-    figures = measures.summary(labels, truth, named, person)
-    if reference is None:
-        return figures
-    ours, theirs = (measures.resampled_macro_f1(truth, one, person) for one in (named, reference))
-    difference = measures.macro_f1(truth, named) - measures.macro_f1(truth, reference)
-    return figures | {
-        "difference": round(difference, 4),
-        "difference_interval": statistics.interval(ours - theirs),
-    }
+    def _equipped(self, job: Job) -> Callable[[], Stored]:
+        if not has_workers():
+            return partial(job, bench=self)
+        keys = {key for one in job.args if isinstance(one, Examples) for key in one.keys.tolist()}
+        new_bench = partial(Bench, self.method, self.frozen.pretrained, self.small.pretrained)
+        mels = {key: self.frozen.mel(key) for key in keys}
+        return partial(_on_its_own_bench, job, new_bench, mels, self.store.folder.resolve())
+
+
+def _on_its_own_bench(
+    job: Job, new_bench: Callable[[Path], Bench], mels: dict[str, Floats], work: Path
+) -> Stored:
+    """Within the study's folder if the worker sees it, since that is cleared even if the worker is killed."""
+    with tempfile.TemporaryDirectory(
+        prefix="turncue-", dir=work if os.access(work, os.W_OK) else None
+    ) as folder:
+        bench = new_bench(Path(folder))
+        for key, mel in mels.items():
+            bench.store.put(key, {"mel": mel})
+        return job(bench=bench)

@@ -1,4 +1,4 @@
-"""One fold of the confidence experiments: detectors, labeller, and then each arm."""
+"""The jobs of one fold: its detectors' scores, and then its labeller and each arm."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from firmware_protocol.signals import Bools, Floats
 
-from ...utterances.folds import Split
 from ...whisper.confidence import LIGHT, confidence_lesson, fit_alone, for_labeller, labeller_probabilities
 from ...whisper.detectors import Material, lessons_of, logits_for, output_for, train_detectors, with_scores
 from ...whisper.examples import Examples
@@ -16,8 +15,9 @@ from ...whisper.fitting import Learner
 from ...whisper.frozen import Frozen
 from ...whisper.network import FUSION_WEIGHT, Network, Output, stream_logits, under
 from ...whisper.reading import Task
+from ...whisper.store import Stored
 from .bench import Bench
-from .plan import Fold
+from .plan import Embeddings, People
 from .shapley import shap_values
 
 _EXPLAINED_CLIPS = 60
@@ -35,24 +35,24 @@ class Arm(NamedTuple):
 
 class Outcome(NamedTuple):
     tested: Bools
-    # (tested clips, labels), by the arm's name.
-    logits: dict[str, Floats]
+    # (arms, tested clips, labels)
+    logits: Floats
     # Of the pool: the labeller's (clips, labels) probabilities, and the labels that were hidden, or NaN.
     likely: Floats
     hidden: Floats
     # The reference arm's, of the tested clips.
     embeddings: Floats
-    scores: list[str]
-    # (clips, features) and (clips, features, labels), or None with no feature stream.
-    explained: tuple[Floats, Floats] | None
+    # (clips, features) and (clips, features, labels), or empty with no feature stream.
+    explained: Floats
+    effects: Floats
 
 
-def arms_of(bench: Bench, task: Task, has_pool: bool) -> Iterator[Arm]:
+def arms_of(bench: Bench, task: Task, shown: Examples, embeddings: Embeddings) -> Iterator[Arm]:
     """The first is the reference. Each of the others differs from it in one thing."""
-    plan, hybrid = bench.plan, bench.plan.method.hybrid
-    output = replace(output_for(task, plan.method), tower=task.name)
+    method, hybrid = bench.method, bench.method.hybrid
+    output = replace(output_for(task, method), tower=task.name)
     reference = Arm(
-        "reference", "hybrid" if hybrid else "Whisper only", output, bench.frozen, plan.method.threshold
+        "reference", "hybrid" if hybrid else "Whisper only", output, bench.frozen, method.threshold
     )
     yield reference
     if hybrid:
@@ -62,7 +62,7 @@ def arms_of(bench: Bench, task: Task, has_pool: bool) -> Iterator[Arm]:
             output=replace(output, tower=None, embedded=False, probed=False),
         )
         yield reference._replace(factor="streams", name="Whisper only", output=replace(output, fused=False))
-    if has_pool:
+    if not shown.labelled.all():
         yield reference._replace(factor="pseudo-labels", name="labels only", threshold=np.inf)
         yield reference._replace(factor="pseudo-labels", name="unfiltered", threshold=0.0)
     yield reference._replace(factor="freezing", name="no layer frozen", frozen=bench.unfrozen)
@@ -70,56 +70,64 @@ def arms_of(bench: Bench, task: Task, has_pool: bool) -> Iterator[Arm]:
     yield fixed._replace(factor="freezing", name="every layer frozen")
     # Another encoder's file has just one vector a clip, so it is set against Whisper's last layer alone.
     fixed = fixed._replace(factor="encoder", output=replace(fixed.output, probed=False))
-    if plan.embeddings and output.probed:
-        yield fixed._replace(name=f"{plan.encoder.name} (frozen)")
-    yield reference._replace(factor="encoder", name=plan.small_encoder.name, frozen=bench.small)
-    for name, embeddings in plan.embeddings.items():
-        yield fixed._replace(name=f"{name} (frozen)", embeddings=embeddings)
+    if embeddings and output.probed:
+        yield fixed._replace(name=f"{bench.frozen.pretrained.name} (frozen)")
+    yield reference._replace(factor="encoder", name=bench.small.pretrained.name, frozen=bench.small)
+    for name, vectors in embeddings.items():
+        yield fixed._replace(name=f"{name} (frozen)", embeddings=vectors)
+
+
+def detector_scores(task: Task, clips: Examples, people: People, scored: Examples, *, bench: Bench) -> Stored:
+    """A detector learns from `clips`. It gives `scored` its (clips, scores) `values`, which have `names`."""
+    scored, clips = bench.frozen.heard(scored), bench.frozen.heard(clips)
+    lessons = lessons_of(Material.of(task, clips, people.sides), bench.method)
+    values = with_scores(scored, train_detectors(lessons, bench.method, bench.frozen), bench.frozen).values
+    outputs = (lesson.output for lesson in lessons)
+    names = [f"{one.task}: {one.labels[column]}" for one in outputs for column in one.score_columns]
+    return {"values": values[:, scored.values.shape[1] :], "names": np.array(names)}
 
 
 def run_fold(
-    bench: Bench,
-    arms: list[Arm],
+    task: Task,
     shown: Examples,
     truth: Floats,
-    fold: Fold,
-    detector_sides: dict[str, Split],
+    people: People,
+    embeddings: Embeddings,
     title: str,
-) -> Outcome:
-    """`shown` has the labels that training may see, and `truth` has them all."""
-    plan, method, scores = bench.plan, bench.plan.method, []
-    task, tested = (
-        Task.of("confidence", plan.corpus),
-        np.isin(shown.person, list(fold.tested)) & np.isfinite(truth[:, 0]),
-    )
-    for name, sides in detector_sides.items():
-        corpus = plan.detectors[name]
-        lessons = lessons_of(Material.of(Task.of(name, corpus), bench.examples(name, corpus), sides), method)
-        shown = with_scores(shown, train_detectors(lessons, method, bench.frozen, title), bench.frozen)
-        outputs = (lesson.output for lesson in lessons)
-        scores += [f"{one.task}: {one.labels[column]}" for one in outputs for column in one.score_columns]
-    material = Material.of(task, shown, fold.sides)
+    *,
+    bench: Bench,
+) -> Stored:
+    """An `Outcome`'s fields. `shown` has the labels that training may see, and `truth` has them all."""
+    method, seed, shown = bench.method, bench.method.confidence.seed, bench.frozen.heard(shown)
+    tested = np.isin(shown.person, people.tested) & np.isfinite(truth[:, 0])
+    material = Material.of(task, shown, people.sides)
     pool = ~material.training.labelled
     likely: Floats = np.zeros(material.training.target.shape)
     if pool.any():
-        likely = labeller_probabilities(for_labeller(material, method), bench.frozen, plan.seed)
-    logits: dict[str, Floats] = {}
-    networks: list[Network] = []
-    for arm in arms:
+        likely = labeller_probabilities(for_labeller(material, method), bench.frozen, seed)
+
+    def tried(arm: Arm) -> tuple[Network, Floats]:
         own = bench.heard_by(arm.frozen, shown)
         if arm.embeddings:
             own = own.but(embedding=np.array([arm.embeddings[name] for name in own.recording]))
-        lesson = confidence_lesson(arm.output, Material.of(task, own, fold.sides), likely, arm.threshold)
-        schedule = method.confidence if arm.output.tower else replace(LIGHT, seed=plan.seed)
+        lesson = confidence_lesson(arm.output, Material.of(task, own, people.sides), likely, arm.threshold)
+        schedule = method.confidence if arm.output.tower else replace(LIGHT, seed=seed)
         network = fit_alone(lesson, schedule, arm.frozen, title + arm.name)
-        logits[arm.name] = logits_for(network, arm.output, own[tested], arm.frozen)
-        networks = networks or [network]
-    embeddings = Learner(networks[0], bench.frozen).read(arms[0].output, shown[tested])[1]
+        return network, logits_for(network, arm.output, own[tested], arm.frozen)
+
+    reference, *others = arms_of(bench, task, shown, embeddings)
+    network, logits = tried(reference)
     explained = (
-        _explained(networks[0], shown[tested], material.training, plan.seed) if method.hybrid else None
+        _explained(network, shown[tested], material.training, seed) if method.hybrid else np.empty((2, 0))
     )
-    hidden = truth[np.isin(shown.person, list(fold.sides.training.wearers))][pool]
-    return Outcome(tested, logits, likely[pool], hidden, embeddings, scores, explained)
+    return Outcome(
+        tested,
+        np.stack([logits, *(tried(arm)[1] for arm in others)]),
+        likely[pool],
+        truth[np.isin(shown.person, people.training)][pool],
+        Learner(network, bench.frozen).read(reference.output, shown[tested])[1],
+        *explained,
+    )._asdict()
 
 
 def _explained(network: Network, test: Examples, training: Examples, seed: int) -> tuple[Floats, Floats]:
