@@ -30,7 +30,7 @@ class StreamHealth(NamedTuple):
 class Health:
     def __init__(self, badges: int) -> None:
         self.battery: list[int | None] = [None] * badges
-        self._counted = [False] * badges
+        self._counted = np.zeros(badges, bool)
         self._heard_s = np.full(badges * MAX_STREAMS, -np.inf)
         self._received = np.zeros(badges * MAX_STREAMS, np.int64)
         self._first = np.full(badges * MAX_STREAMS, _NOT_YET)
@@ -49,7 +49,7 @@ class Health:
 
     def grow(self, badges: int) -> None:
         blank = Health(badges - len(self.battery))
-        self.battery, self._counted = self.battery + blank.battery, self._counted + blank._counted
+        self.battery += blank.battery
         for name, added in vars(blank).items():
             if isinstance(added, np.ndarray):
                 setattr(self, name, np.append(getattr(self, name), added))
@@ -81,7 +81,7 @@ class Health:
         return self.last_heard_s() >= time_s
 
     def last_heard_s(self) -> Floats:
-        return self._heard_s.reshape(-1, MAX_STREAMS).max(axis=1)
+        return self._heard_s.reshape(-1, MAX_STREAMS).T.copy().max(axis=0)
 
     def streams(self) -> dict[int, list[StreamHealth]]:
         """By badge, those that have brought samples since it was last described."""
@@ -93,24 +93,21 @@ class Health:
             own.append(StreamHealth(stream, self._signals[stream], self._simulated[badge], *rate))
         return by_badge
 
-    def loss(self, badge: int) -> float | None:
-        """The share of samples that never came, or None if the device does not number them."""
-        received, lost = self.samples(badge)
-        return None if lost is None or not received else lost / (received + lost)
-
-    def samples(self, badge: int) -> tuple[int, int | None]:
-        """How many came, and how many are known not to have."""
-        received, lost = self._counts(self._streams(badge))
-        return int(received.sum()), int(lost.sum()) if self._counted[badge] else None
+    def samples(self) -> list[tuple[int, int | None]]:
+        """For each badge, how many came and how many did not: None if the device does not number them."""
+        came, lost = (counts.reshape(-1, MAX_STREAMS).sum(axis=1).tolist() for counts in self._counts())
+        return [
+            (n, gone if counted else None)
+            for n, gone, counted in zip(came, lost, self._counted.tolist(), strict=True)
+        ]
 
     def lost_samples(self) -> int:
         """Of all badges."""
-        _, lost = self._counts(slice(None))
-        return int(lost.reshape(-1, MAX_STREAMS)[self._counted].sum())
+        return int(self._counts()[1].reshape(-1, MAX_STREAMS)[self._counted].sum())
 
     def forget_repeats(self) -> None:
         """Call every few seconds, so that samples which came twice hide no earlier or later loss."""
-        self._received[:], self._lost[:] = self._counts(slice(None))
+        self._received[:], self._lost[:] = self._counts()
 
     def true_rates_hz(self) -> Floats:
         """For each stream, by the hub's clock, with the samples known to be lost. NaN until measured."""
@@ -138,9 +135,9 @@ class Health:
         elif first <= (silence_s + _RATE_JITTER_S) * fastest_hz:
             self._sent_before[stream] += first
 
-    def _counts(self, streams: slice) -> tuple[Ints, Ints]:
-        sent = self._sent(streams)
-        lost = np.maximum(sent - self._received[streams], self._lost[streams])
+    def _counts(self) -> tuple[Ints, Ints]:
+        sent = self._sent(slice(None))
+        lost = np.maximum(sent - self._received, self._lost)
         return np.maximum(sent - lost, 0), lost
 
     def _sent(self, streams: slice) -> Ints:

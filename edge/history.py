@@ -1,5 +1,6 @@
 """The buffer that all wearers share."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -39,6 +40,8 @@ class History:
     def hold(self, items: NDArray[Any]) -> None:
         """In place of all that it has."""
         self.items = items
+        # With each item as one element, storing them is several times as fast.
+        self._elements = np.ndarray(len(items), f"V{items.itemsize * math.prod(items.shape[1:])}", items.data)
         self._runs_by_length: dict[int, NDArray[Any]] = {}
 
     def grow(self, rows: int) -> None:
@@ -65,7 +68,8 @@ class History:
             ends = self.ends + counts
         self._earlier_ends, self.ends = self.ends, ends
         position = (ends - bounds[1:])[row] + np.arange(len(row))
-        self.items[position] = items
+        whole = np.ascontiguousarray(items, self.items.dtype)
+        self._elements.put(position, np.frombuffer(whole, self._elements.dtype))
         return position
 
     def windows(self, last: Ints, length: int) -> NDArray[Any]:

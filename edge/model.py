@@ -59,7 +59,7 @@ class Model:
         logits = card.calibration.slope * (every_output - zero_point) * scale + card.calibration.intercept
         self._probabilities = 0.5 + 0.5 * np.tanh(logits / 2)
         self._by_size: dict[int, _Sized] = {}
-        self._largest_batch = LARGEST_BATCH
+        self._largest_batch, self._live_grain = LARGEST_BATCH, 0
 
     @classmethod
     def load(cls, name: str | Path, folder: Path = Path()) -> "Model":
@@ -86,6 +86,7 @@ class Model:
     def expect(self, wearers: int) -> None:
         """Each batch size keeps its memory, so in a live hub a rare burst goes through in slices."""
         self._largest_batch = min(1 << max(wearers.bit_length(), 6), LARGEST_BATCH)
+        self._live_grain = self._largest_batch // 16
 
     def predict(self, tensors: Sequence[Int8s]) -> Floats:
         """(windows,) calibrated probabilities, from one (windows, ...) array for each input."""
@@ -100,8 +101,11 @@ class Model:
         return self._probabilities[outputs]
 
     def _sized(self, count: int) -> _Sized:
-        """Resizing is slow, so there is an interpreter for each of the sizes 4, 8, 12, 16, 24, 32, 48..."""
-        grain = max(1 << max(count.bit_length() - 2, 0), 4)
+        """Resizing is slow, so there is an interpreter for each of the sizes 4, 8, 12, 16, 24, 32, 48...
+
+        A live hub's batches vary little, so it can afford sizes that lie closer.
+        """
+        grain = min(max(1 << max(count.bit_length() - 2, 0), 4), self._live_grain or LARGEST_BATCH)
         size = -(-count // grain) * grain
         if size not in self._by_size:
             interpreter = Interpreter(model_content=self.content, num_threads=1)

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 from .events import Event, rfc3339
@@ -13,6 +14,32 @@ REFRESH_EVERY_S = 10.0
 LIFETIME_S = 25.0
 _REVIEW_EVERY_S = 0.5
 
+_Figures = dict[str, Any]
+_COMBINED: dict[str, Callable[[list[Any]], Any]] = {
+    "battery": min,
+    "loss": max,
+    "samples": sum,
+    "lost_samples": sum,
+    "clock_error_ms": max,
+}
+
+
+def _of_badge(battery: int | None, samples: tuple[int, int | None], error_ms: float) -> _Figures:
+    came, lost = samples
+    return {
+        "battery": battery,
+        "loss": round(lost / (came + lost), 4) if came and lost is not None else None,
+        "samples": came,
+        "lost_samples": lost if came else None,
+        "clock_error_ms": None if math.isnan(error_ms) else error_ms,
+    }
+
+
+def _worse(one: _Figures, other: _Figures) -> _Figures:
+    """Of a wearer's two badges."""
+    known = {key: [value for value in (one[key], other[key]) if value is not None] for key in _COMBINED}
+    return {key: _COMBINED[key](values) if values else None for key, values in known.items()}
+
 
 class WearerStatus:
     def __init__(self, ingest: Ingest) -> None:
@@ -21,7 +48,7 @@ class WearerStatus:
         self._removed: set[str] = set()
         self._online: set[str] = set()
         self._speaking: dict[str, bool] = {}
-        self._slow_figures: dict[str, dict[str, Any]] = {}
+        self._slow_figures: dict[str, _Figures] = {}
         self._next_review_s = self._next_refresh_s = -math.inf
         self.follow()
 
@@ -40,6 +67,7 @@ class WearerStatus:
     def renew(self) -> None:
         """Makes every status due."""
         self._next_review_s = self._next_refresh_s = -math.inf
+        self._heard = b""
 
     def changes(
         self, events: Sequence[Event], now_s: float, resting: Collection[str] = ()
@@ -54,23 +82,26 @@ class WearerStatus:
         stale = self._review(now_s) if now_s >= self._next_review_s or changed - self._online else set()
         if changed or stale:
             expires = rfc3339(time.time() + LIFETIME_S)
-            for wearer in stale:
-                self._slow_figures[wearer] = self._figures(wearer)
+            self._slow_figures |= self._figures(stale) if stale else {}
             for wearer in changed | stale:
                 yield wearer, self._document(wearer, expires)
 
     def farewells(self) -> Iterator[tuple[str, dict[str, Any]]]:
         self._online.clear()
         expires = rfc3339(time.time() + LIFETIME_S)
+        self._slow_figures = self._figures(self._slow_figures)
         for wearer in self._slow_figures:
-            self._slow_figures[wearer] = self._figures(wearer)
             yield wearer, self._document(wearer, expires)
 
     def _review(self, now_s: float) -> set[str]:
         """The wearers whose whole status is due."""
         self._next_review_s = now_s + _REVIEW_EVERY_S
-        heard = self._ingest.health.heard_since(now_s - OFFLINE_AFTER_S).tolist()
-        online = {wearer for wearer, own in self._badges.items() if any(map(heard.__getitem__, own))}
+        heard, online = self._ingest.health.heard_since(now_s - OFFLINE_AFTER_S).tobytes(), self._online
+        if heard != self._heard:
+            self._heard = heard
+            online = {wearer for wearer, own in self._badges.items() if any(map(heard.__getitem__, own))}
+        elif now_s < self._next_refresh_s:
+            return set()
         for wearer in self._online - online:
             self._speaking.pop(wearer, None)
         due, self._online = online ^ self._online, online
@@ -79,20 +110,12 @@ class WearerStatus:
         self._next_refresh_s = now_s + REFRESH_EVERY_S
         return set(self._badges)
 
-    def _figures(self, wearer: str) -> dict[str, Any]:
-        """Of a wearer's badges, the worst."""
-        badges, health = self._badges[wearer], self._ingest.health
-        batteries = [level for badge in badges if (level := health.battery[badge]) is not None]
-        counts = [health.samples(badge) for badge in badges]
-        losses = [round(lost / (came + lost), 4) for came, lost in counts if came and lost is not None]
-        errors_s = [float(self._ingest.clocks.error_s[badge]) for badge in badges]
-        errors_ms = [round(error_s * 1000, 1) for error_s in errors_s if not math.isnan(error_s)]
+    def _figures(self, wearers: Iterable[str]) -> dict[str, _Figures]:
+        health, errors_ms = self._ingest.health, (self._ingest.clocks.error_s * 1000).round(1).tolist()
+        of_badge = list(zip(health.battery, health.samples(), errors_ms, strict=True))
         return {
-            "battery": min(batteries, default=None),
-            "loss": max(losses, default=None),
-            "samples": sum(came for came, _ in counts),
-            "lost_samples": sum(lost or 0 for _, lost in counts) if losses else None,
-            "clock_error_ms": max(errors_ms, default=None),
+            wearer: reduce(_worse, [_of_badge(*of_badge[badge]) for badge in self._badges[wearer]])
+            for wearer in wearers
         }
 
     def _document(self, wearer: str, expires: str) -> dict[str, Any]:

@@ -62,12 +62,13 @@ def glimpse(parts: Parts, talk: Talk, ticks: list[Tick], now_s: float) -> Glimps
     for (link, reason), count in ingest.discards.items():
         discards.setdefault(ingest.links[link].address, {})[reason] = count
     silent_s, streams = (now_s - health.last_heard_s()).tolist(), health.streams()
+    samples = health.samples()
     badges = [
         BadgeFacts(
             badge,
             silent_s[number],
             health.battery[number],
-            *health.samples(number),
+            *samples[number],
             float(ingest.clocks.error_s[number]),
             streams.get(number, []),
             discards.get(badge.address, {}),

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firmware_protocol.driver import Packets
 from firmware_protocol.signals import Bools, Floats, Ints
 from recordings.arrivals import Opened, Samples, Stamped
 
@@ -85,10 +84,7 @@ def _samples(samples: Samples, kept: Bools) -> Samples:
 
 
 def _packets(stamped: Stamped, kept: Bools) -> Stamped:
-    stream, first, length, badge_time_s, values = stamped.packets
-    packets = Packets(
-        stream[kept], first[kept], length[kept], badge_time_s[kept], values[kept.repeat(length)]
-    )
+    packets = stamped.packets.only(kept)
     return Stamped(packets, stamped.start_s[kept], stamped.end_s[kept], stamped.arrival_s[kept])
 
 

@@ -81,7 +81,7 @@ def test_native_badges_stay_within_10_ms_for_an_hour_of_drift_lateness_wraps_and
     print(f"worst error: {worst_s:.4f} s, or {np.abs(error_s).max():.4f} s with each boot's first burst")
     assert worst_s < 0.010
     assert (ingest.clocks.error_s < 0.02).all()
-    assert ingest.health.loss(0) == 0
+    assert ingest.health.samples()[0][1] == 0
 
 
 def test_the_fit_settles_even_if_answers_to_probes_are_as_late_as_bursts():

@@ -194,7 +194,7 @@ def test_the_sketch_reaches_a_subscriber_through_the_hub(port, mosquitto):
             stop.set()
             running.join()
     assert not events[-1]["simulated"]
-    assert hub.ingest.health.loss(0) == 0
+    assert hub.ingest.health.samples()[0][1] == 0
     assert np.isfinite(hub.ingest.clocks.error_s[0])
 
 

@@ -45,9 +45,9 @@ def test_a_faulty_badge_changes_nothing_for_its_neighbour_and_its_loss_is_counte
     hub, clean = played(fault), played(Fault)
     assert hub.scores["anna", "speaking"] == clean.scores["anna", "speaking"]
     assert gist(hub.events)["anna", "speaking"] == gist(clean.events)["anna", "speaking"]
-    came, lost = hub.ingest.health.samples(1)
+    came, lost = hub.ingest.health.samples()[1]
     twins_own = 16 if fault is FAULTS["twin"] else 0  # its first burst looks just like a reboot
-    assert came + lost == clean.ingest.health.samples(1)[0] + twins_own
+    assert came + lost == clean.ingest.health.samples()[1][0] + twins_own
     assert (lost == 0) == (fault is FAULTS["stall"])
     assert reason is None or hub.ingest.discards[0, reason]
     assert hub.scores["bob", "speaking"][-1][0] > SECONDS - 1
@@ -60,7 +60,7 @@ def test_a_link_that_floods_with_rubbish_is_not_parsed_for_a_while():
 
     hub = Wired(generate(2, SECONDS, seed=1), TABLES, [], faults={1: Rubbish}).run(SECONDS)
     assert hub.ingest.discards[1, "unlisted badge id"] == 2000 and hub.ingest.discards[1, "flood"]
-    assert hub.ingest.health.heard_since(SECONDS - 0.5).all() and hub.ingest.health.loss(0) == 0
+    assert hub.ingest.health.heard_since(SECONDS - 0.5).all() and hub.ingest.health.samples()[0][1] == 0
 
 
 def test_samples_that_come_twice_hide_no_earlier_loss():
@@ -70,8 +70,8 @@ def test_samples_that_come_twice_hide_no_earlier_loss():
             return b"" if 2 < now_s < 3 else data * (20 if 6 < now_s < 8 else 1)
 
     hub = Wired(generate(2, SECONDS, seed=1), TABLES, [], faults={1: LossThenRepeats}).run(5)
-    _, lost = hub.ingest.health.samples(1)
-    assert hub.run(10).ingest.health.samples(1)[1] == lost > 100
+    _, lost = hub.ingest.health.samples()[1]
+    assert hub.run(10).ingest.health.samples()[1][1] == lost > 100
 
 
 def test_faults_go_to_the_last_badges():

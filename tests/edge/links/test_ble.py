@@ -81,7 +81,7 @@ def test_twenty_badges_on_four_adapters_leak_nothing_in_500_drops_and_the_others
         until(lambda: all(now <= then for now, then in zip(settled(), before, strict=True)), 5)
         assert hub._links.overflows == 0
     for badge in range(0, 20, 5):
-        assert hub.heard.openings[badge, "voice"] == 1 and hub.ingest.health.loss(badge) == 0
+        assert hub.heard.openings[badge, "voice"] == 1 and hub.ingest.health.samples()[badge][1] == 0
     assert not fake.refusals["InProgress"]
     assert not any(radio.peripheral.connected for radio in radios)
 

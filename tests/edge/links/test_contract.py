@@ -60,7 +60,7 @@ def test_streams_come_whole_return_after_a_drop_and_are_stopped_on_exit(
     for kind, rate_hz in rates_hz.items():
         heard.assert_whole(kind, rate_hz)
         assert not heard.opened[0, kind].simulated
-    came, lost = hub.ingest.health.samples(0)
+    came, lost = hub.ingest.health.samples()[0]
     if driver == "native":  # its counters ran on through the drop, so all that it took is accounted for
         assert came + lost == sum(heard.samples(kind).index[-1] + 1 for kind in rates_hz)
     else:

@@ -90,7 +90,8 @@ def test_lost_frames_leave_a_gap_of_their_own_length(device):
         time_s, within_s = sensed_s(kind, samples.values)
         assert np.count_nonzero(np.diff(samples.index) != 1) == 1
         assert np.ptp(time_s - samples.index[:, None] / rate_hz) <= 2 * within_s
-    assert desk.ingest.health.loss(0) == pytest.approx(outage_s / 8, rel=0.5)
+    came, lost = desk.ingest.health.samples()[0]
+    assert lost / (came + lost) == pytest.approx(outage_s / 8, rel=0.5)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -149,7 +150,7 @@ def test_a_leap_of_a_polars_clock_starts_its_streams_afresh_and_is_no_loss(leap_
         return [data[:2] + stamp_ns.to_bytes(8, "little") + data[10:] if data[0] == 1 else data]
 
     desk = Desk("h10").run(4).run(4, leap)
-    assert (desk.heard.openings[0, "ecg"], desk.ingest.health.loss(0)) == (2, 0)
+    assert (desk.heard.openings[0, "ecg"], desk.ingest.health.samples()[0][1]) == (2, 0)
     assert desk.misplacement_s("ecg").max() < 0.11
 
 
@@ -158,7 +159,7 @@ def test_a_sensor_a_few_percent_off_its_rate_shows_no_loss():
         stamp_ns = int.from_bytes(data[2:10], "little") * 104 // 100
         return [data[:2] + stamp_ns.to_bytes(8, "little") + data[10:] if data[0] == 1 else data]
 
-    assert Desk("h10").run(8, slower).ingest.health.loss(0) == 0
+    assert Desk("h10").run(8, slower).ingest.health.samples()[0][1] == 0
 
 
 @pytest.mark.parametrize(("stated_hz", "warned"), [(50, 1), (120, 1), (97, 0)])
