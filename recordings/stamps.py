@@ -137,12 +137,13 @@ def stamped_blocks(
     if unit_s and abs(pace.period * unit_s * rate_hz - 1) <= pace.error:
         pace = replace(pace, period=1 / (rate_hz * unit_s))
     index: Ints
+    bursts = pace.slack > 0.9 * pace.period
     last_index, shift, latest = -1, None, -np.inf
     for rows, first, stop in _with_context(map(_stamped_rows, pieces)):
         stamps = rows[:, 0]
         steps = stamps[1:] - stamps[:-1]
         shift = -stamps[0] if shift is None else shift
-        if steps.min(initial=0) >= 0 and steps.max(initial=0) <= pace.longest_step:
+        if steady := (steps.min(initial=0) >= 0 and steps.max(initial=0) <= pace.longest_step):
             index, jumps = np.arange(last_index + 1, last_index + 1 + stop - first), np.zeros(1)
         else:
             stamps = _without_strays(stamps, pace)
@@ -159,12 +160,13 @@ def stamped_blocks(
         elapsed = stamps[first:stop] + (shift + jumps)
         shift += jumps[-1]
         # A burst is spread out, at a little over the nominal rate so that the stamps always lead.
-        spread = index * (0.98 * pace.period) if pace.slack > 0.9 * pace.period else 0.0
-        held = np.maximum(elapsed - spread, latest)
-        if (held[1:] < held[:-1]).any():
-            held = np.maximum.accumulate(held)
-        latest = held[-1]
-        yield Block(index, np.round((held + spread) * unit_s, 6), rows[first:stop, 1:])
+        spread = index * (0.98 * pace.period) if bursts else 0.0
+        if bursts or not steady or elapsed[0] < latest:
+            held = np.maximum.accumulate(np.maximum(elapsed - spread, latest))
+            latest, elapsed = held[-1], held + spread
+        else:
+            latest = elapsed[-1]
+        yield Block(index, (elapsed * unit_s).round(6), rows[first:stop, 1:])
 
 
 def counted_blocks(pieces: Iterable[Floats], rate_hz: float) -> Iterator[Block]:
@@ -181,13 +183,13 @@ def finished(blocks: Iterable[Block], factor: float = 1.0, start_s: float = 0.0)
     first = None
     for index, time_s, raw in blocks:
         with np.errstate(over="ignore", invalid="ignore"):
-            values = (raw if factor == 1 else raw * factor).astype(np.float32)
+            values = (raw if factor == 1 else raw * factor).astype(np.float32, copy=False)
         if not np.isfinite(values).all():
             present = np.flatnonzero(np.isfinite(values).all(axis=1))
             index, time_s, values = index[present], time_s[present], values.take(present, axis=0)
         if len(index):
             first = index[0] if first is None else first
-            yield Block(index - first, time_s + start_s, values)
+            yield Block(index - first if first else index, time_s + start_s if start_s else time_s, values)
 
 
 def _stamped_rows(piece: Floats) -> Floats:

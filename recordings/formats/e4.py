@@ -9,8 +9,8 @@ from firmware_protocol.signals import Signal, channel_names, standard_unit
 from recordings.recording import Hints, Label, Recording, Stream
 from recordings.source import Source
 from recordings.stamps import check_rate, counted_blocks, finished
-from recordings.tables.cells import instant
 from recordings.tables.columns import words_of
+from recordings.tables.dates import instant
 from recordings.tables.layout import find_layout, split
 from recordings.tables.numbers import Numbers
 from recordings.tables.timing import UNIX_RANGE_S

@@ -1,11 +1,13 @@
 """The quick way through a piece of a table whose rows all have the same number of cells.
 
 NumPy finds the cells, and the wanted ones are decoded as one JSON array: most programs write numbers as JSON
-does, and msgspec reads them two to eight times as fast as `np.loadtxt`, to the same values.
+does, and msgspec reads them two to eight times as fast as `np.loadtxt`, to the same values. JSON passes over
+spaces, so they blank the other cells.
 """
 
 import struct
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -15,66 +17,88 @@ from numpy.typing import NDArray
 from firmware_protocol.signals import Floats, Ints
 
 Columns = dict[int, NDArray[Any]]
+Characters = NDArray[np.uint8]
 
 MAX_CLOCK_BYTES = 48
 _FLOATS = msgspec.json.Decoder(list[float])
 _NEWLINE = ord("\n")
+# It ends the array after the last cell's comma, and leaves room to cut out the last clock.
+_ENDING = "0]" + " " * MAX_CLOCK_BYTES
 
 
 def parse_grid(text: str, separator: str, numbers: list[int], clocks: Collection[int]) -> Columns | None:
     """Floats for `numbers` (in rising order) and bytes for `clocks`, or None if the piece is untidy."""
-    if clocks and '"' in text:
+    content = bytearray("".join(["\n", text.strip("\n"), "\n", _ENDING]), "utf-8")
+    characters = np.frombuffer(content, np.uint8)
+    body = characters[: -len(_ENDING)]
+    marks = body == _NEWLINE
+    rows = int(np.count_nonzero(marks)) - 1
+    marks |= body == ord(separator)
+    # Cell n lies between edges n and n + 1.
+    edges = marks.nonzero()[0]
+    width, ragged = divmod(len(edges) - 1, rows)
+    if ragged or width <= max([*numbers, *clocks], default=0) or (body[edges[::width]] != _NEWLINE).any():
         return None
-    characters = np.frombuffer(bytearray(text.strip("\n") + "\n", "utf-8"), np.uint8)
-    marks = characters == _NEWLINE
-    rows = int(np.count_nonzero(marks))
-    marks |= characters == ord(separator)
-    ends = np.flatnonzero(marks)
-    width, ragged = divmod(len(ends), rows)
-    if ragged or width <= max([*numbers, *clocks], default=0):
+    if '"' in text and (clocks or _quotes_span_cells(body, edges)):
         return None
-    if (characters[ends[width - 1 :: width]] != _NEWLINE).any():
-        return None
-    # Each cell's size counts the separator after it.
-    sizes = ends + 1
-    sizes[1:] = ends[1:] - ends[:-1]
-    empty = np.flatnonzero(sizes == 1)
+    empty = (edges[1:] - edges[:-1] == 1).nonzero()[0]
     if len(empty) and (separator == " " or np.bincount(empty // width).max() == width):
         return None
-    found = {column: _texts(characters, ends[column::width], sizes[column::width] - 1) for column in clocks}
-    characters[ends] = ord(",")
-    characters[ends[empty]] = ord(" ")
+    found = {c: _texts(characters, edges[c:-1:width] + 1, edges[c + 1 :: width]) for c in clocks}
+    body[edges[::width] if separator == "," else edges] = ord(",")
+    body[0], body[edges[empty + 1]] = ord("["), ord(" ")
+    for first, stop in _unwanted(numbers, width):
+        _blank(characters, edges[first:-1:width] + 1, edges[stop::width] + 1)
+    if not len(empty) and numbers:
+        values = _floats(characters, rows * len(numbers))
+        return None if values is None else found | dict(zip(numbers, values.reshape(rows, -1).T, strict=True))
     taken = np.zeros((rows, width), bool)
-    taken[:, numbers] = True
-    if len(numbers) < width:
-        # JSON passes over spaces, so they blank the other cells and their separators.
-        np.copyto(characters, ord(" "), where=np.repeat(~taken.ravel(), sizes))
-    taken.ravel()[empty] = False
-    values = _floats(characters, int(np.count_nonzero(taken)))
-    if values is None:
+    taken[:, numbers], taken.ravel()[empty] = True, False
+    if (present := _floats(characters, int(np.count_nonzero(taken)))) is None:
         return None
-    if len(empty) or not numbers:
-        present, values = values, np.full(taken.shape, np.nan)
-        values[taken] = present
-        return found | {column: values[:, column] for column in numbers}
-    return found | dict(zip(numbers, values.reshape(-1, len(numbers)).T, strict=True))
+    table = np.full(taken.shape, np.nan)
+    table[taken] = present
+    return found | {column: table[:, column] for column in numbers}
 
 
-def _floats(characters: NDArray[np.uint8], count: int) -> Floats | None:
-    """`count` numbers, each followed by a comma."""
-    if len(characters) == 2 * count and ((digits := characters[::2] - np.uint8(ord("0"))) < 10).all():
+def _quotes_span_cells(body: Characters, edges: Ints) -> bool:
+    """If so, some separator is part of a cell's text."""
+    cell = edges.searchsorted((body == ord('"')).nonzero()[0])
+    return not np.array_equal(cell[::2], cell[1::2])
+
+
+def _unwanted(numbers: list[int], width: int) -> Iterator[tuple[int, int]]:
+    """The first and the end of each run of other columns."""
+    return ((before + 1, after) for before, after in pairwise([-1, *numbers, width]) if after > before + 1)
+
+
+def _stretches(characters: Characters, size: int) -> NDArray[np.bytes_]:
+    """The `size` characters from every place, each as one item, which NumPy copies far sooner than a row."""
+    return np.ndarray(len(characters) - size + 1, f"S{size}", characters, strides=(1,))
+
+
+def _blank(characters: Characters, starts: Ints, stops: Ints) -> None:
+    sizes = stops - starts
+    for size in np.bincount(sizes).nonzero()[0].tolist():
+        _stretches(characters, size)[starts[sizes == size]] = b" " * size
+
+
+def _texts(characters: Characters, starts: Ints, stops: Ints) -> NDArray[np.bytes_]:
+    lengths = stops - starts
+    size = min(max(int(lengths.max()), 1), MAX_CLOCK_BYTES)
+    cells = _stretches(characters, size)[starts]
+    if lengths.min() < size:
+        cells.view(np.uint8).reshape(-1, size)[np.arange(size) >= lengths[:, None]] = 0
+    return cells
+
+
+def _floats(characters: Characters, count: int) -> Floats | None:
+    """The `count` numbers before the ending."""
+    cells = characters[1 : -len(_ENDING)]
+    if len(cells) == 2 * count and ((digits := cells[::2] - np.uint8(ord("0"))) < 10).all():
         return digits.astype(float)
     try:
-        values = _FLOATS.decode(b"".join([b"[", characters.data, b"0]"]))
+        values = _FLOATS.decode(characters.data)
         return np.frombuffer(struct.Struct(f"{count + 1}d").pack(*values), count=count)
     except (msgspec.DecodeError, struct.error):
         return None
-
-
-def _texts(characters: NDArray[np.uint8], ends: Ints, lengths: Ints) -> NDArray[np.bytes_]:
-    size = int(np.clip(lengths.max(), 1, MAX_CLOCK_BYTES))
-    padded = np.r_[characters, np.zeros(size, np.uint8)]
-    cells = np.lib.stride_tricks.sliding_window_view(padded, size)[ends - lengths]
-    if lengths.min() < size:
-        cells[np.arange(size) >= lengths[:, None]] = 0
-    return cells.view(f"S{size}")[:, 0]

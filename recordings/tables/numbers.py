@@ -8,10 +8,10 @@ import logging
 import math
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import count, islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,8 @@ from numpy.typing import NDArray
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats
 from recordings.source import Source
-from recordings.tables.cells import CLOCK, ClockText, number
+from recordings.tables.cells import CLOCK, number
+from recordings.tables.dates import ClockText
 from recordings.tables.grid import MAX_CLOCK_BYTES, Columns, parse_grid
 from recordings.tables.layout import COMMENT_MARKS, Layout, split
 
@@ -32,8 +33,13 @@ _MAX_DAMAGED_SHARE = 0.02
 
 @dataclass(frozen=True)
 class _Piece:
+    """Its text is taken from the file only if no other reader has just parsed it."""
+
     place: int
-    text: str = field(compare=False)
+    texts: Iterator[tuple[int, str]] = field(compare=False)
+
+    def text(self) -> str | None:
+        return next((text for place, text in self.texts if place == self.place), None)
 
 
 class Numbers:
@@ -41,23 +47,29 @@ class Numbers:
         self.source, self.layout = source, layout
         self._readers: list[Sequence[int]] = []
         self._warned = False
+        self._piece_count: int | None = None
+        self._clocks = {column for column, cell in enumerate(layout.example) if CLOCK.search(cell)}
 
     def is_clock(self, column: int) -> bool:
-        return bool(CLOCK.search(self.layout.example[column]))
+        return column in self._clocks
 
     def read(self, columns: Sequence[int]) -> Iterator[Floats]:
         """(rows, columns) pieces, with NaN for what is missing. Dates and times of day become seconds."""
         clocks = {column: ClockText() for column in columns if self.is_clock(column)}
         self._readers.append(columns)
+        texts = enumerate(pieces := self._pieces())
         try:
-            for place, text in enumerate(self._pieces()):
+            for place in takewhile(lambda place: place != self._piece_count, count()):
                 # Streams that are read side by side ask for the same columns, and so share one parse.
-                shared = tuple(sorted({column for reader in self._readers for column in reader}))
-                rows = _parse(self, _Piece(place, text), shared)
+                shared = tuple(sorted(set().union(*self._readers)))
+                if (rows := _parse(self, _Piece(place, texts), shared)) is None:
+                    self._piece_count = place
+                    return
                 if len(rows[columns[0]]):
                     yield np.array([clocks[c](rows[c]) if c in clocks else rows[c] for c in columns]).T
         finally:
             self._readers.remove(columns)
+            pieces.close()
 
     def opening(self, columns: Sequence[int], rows: int) -> Floats:
         """The first `rows` rows, if there are that many."""
@@ -68,7 +80,7 @@ class Numbers:
                 break
         return np.concatenate(pieces)[:rows]
 
-    def _pieces(self) -> Iterator[str]:
+    def _pieces(self) -> Generator[str, None, None]:
         """The text below the header."""
         skipped = self.layout.skipped_lines
         for piece in self.source.pieces():
@@ -77,24 +89,25 @@ class Numbers:
                 yield parts[-1]
             skipped = max(0, skipped - len(parts))
 
-    def _fault(self, piece: _Piece, row: int, column: int, cell: str) -> str:
+    def _fault(self, piece: int, row: int, column: int, cell: str) -> str:
         """Lines are counted only now, because it would slow every piece."""
-        above = sum(text.count("\n") + 1 for text in islice(self._pieces(), piece.place))
+        above = sum(text.count("\n") + 1 for text in islice(self._pieces(), piece))
         line = self.layout.skipped_lines + above + row + 1
         return f"{self.source}, line {line}, column {column + 1}: {cell[:40]!r} is not a number"
 
-    def parse(self, piece: _Piece, columns: tuple[int, ...]) -> Columns:
+    def parse(self, piece: _Piece, columns: tuple[int, ...]) -> Columns | None:
+        """None past the last piece."""
+        if (written := piece.text()) is None:
+            return None
         layout = self.layout
-        text = (
-            piece.text.replace(",", ".") if layout.decimal_comma and layout.separator != "," else piece.text
-        )
-        clocks = set(filter(self.is_clock, columns))
+        text = written.replace(",", ".") if layout.decimal_comma and layout.separator != "," else written
+        clocks = self._clocks.intersection(columns)
         if found := parse_grid(text, layout.separator, [c for c in columns if c not in clocks], clocks):
             return found
         record = np.dtype([(str(c), f"S{MAX_CLOCK_BYTES}" if c in clocks else "f8") for c in columns])
         rows = self._records(text, columns, record)
         if rows is None:
-            rows = np.array(list(self._careful_rows(piece, columns)), record)
+            rows = np.array(list(self._careful_rows(piece.place, written, columns)), record)
         return {column: rows[str(column)] for column in columns}
 
     def _records(self, text: str, columns: tuple[int, ...], record: np.dtype[Any]) -> NDArray[Any] | None:
@@ -123,10 +136,10 @@ class Numbers:
                 text = text.replace(before + after, f"{before}nan{after}")
         return text
 
-    def _careful_rows(self, piece: _Piece, columns: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
+    def _careful_rows(self, piece: int, written: str, columns: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
         layout, damaged = self.layout, 0
-        clocks = set(filter(self.is_clock, columns))
-        lines = piece.text.split("\n")
+        clocks = self._clocks.intersection(columns)
+        lines = written.split("\n")
         for place, text in enumerate(lines):
             cells = split(text.strip("\0\x1a"), layout.separator)
             if not any(cells) or (cells[0].startswith(COMMENT_MARKS) and number(cells[0]) is None):

@@ -86,6 +86,7 @@ FORMS = {
     "unix ns": table(time=lambda t: f"{1.7e18 + t * 1e9:.0f}"),
     "spreadsheet days": table(time=lambda t: f"{45000 + t / 86400:.11f}"),
     "iso": table(time=dated("%Y-%m-%dT%H:%M:%S.%fZ")),
+    "iso without trailing zeros": table(time=lambda t: dated("%F %T.%f")(t).rstrip("0").rstrip(".")),
     "iso with offset": table(time=dated("%Y-%m-%d %H:%M:%S.%f+01:00")),
     "day first": table(time=dated("%d/%m/%Y %H:%M:%S.%f")),
     "month first": table(time=dated("%m/%d/%Y %I:%M:%S.%f %p")),
@@ -102,6 +103,7 @@ FORMS = {
     "row numbers": table(",time,x,y,z", lambda t: f"{t * 50:.0f},{t:.2f}"),
     "r row names": table('"time","x","y","z"', lambda t: f'"{t * 50 + 1:.0f}",{t:.2f}'),
     "a column of words": table("time,x,y,z,note", end=',"sitting, still"'),
+    "a quoted comma before numbers": table("time,name,trial,x,y,z", '{:.2f},"Lee, Ann",7'.format),
     "rate in the banner": table("# Sample rate: 50 Hz\nx,y,z", None),
     "physics toolbox": table("time,gFx,gFy,gFz,TgF", end=",1.0"),
     "metawear": table(

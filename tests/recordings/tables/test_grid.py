@@ -28,3 +28,8 @@ def test_untidy_rows_are_read_rightly_or_passed_on(rows, columns):
     text = "\n".join(map(";".join, rows))
     if found := parse_grid(text, ";", columns, ()):
         np.testing.assert_array_equal(list(found.values()), plain(text, columns))
+
+
+def test_a_separator_within_quotes_moves_no_column():
+    assert parse_grid('"Lee, Ann",7,1,2\n"Lee, Ann",7,3,4', ",", [2, 3], ()) is None
+    assert parse_grid('"Ann",7,1,2\n"Bo",7,3,4', ",", [2, 3], ())[2].tolist() == [1, 3]

@@ -1,0 +1,140 @@
+"""Dates and times of day, a column at a time."""
+
+import math
+import re
+from datetime import UTC, datetime
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_protocol.signals import Floats
+from recordings.tables.cells import CLOCK, number, uses_decimal_comma
+
+_SECONDS = re.compile(rb"[^:]*:\d\d:(\d\d(?:[.,]\d{1,9})?)(?![\d.,:])")
+_ELAPSED = re.compile(r"(?:(\d+) days?,? )?(\d+):(\d+)")
+_DAY_S = 86_400
+_TENS = 10.0 ** np.arange(10, -1, -1)
+
+
+def instant(cell: str) -> float | None:
+    """Unix seconds, from a number or from a date and time."""
+    if not CLOCK.search(cell):
+        return number(cell, uses_decimal_comma([cell.strip()]))
+    return float(ClockText()(np.array([cell.strip().encode()]))[0])
+
+
+class ClockText:
+    """Turns a column of dates and times of day into seconds, one piece after another.
+
+    Only the seconds differ from row to row, so the rest is parsed once a minute.
+    """
+
+    def __init__(self) -> None:
+        self._readings: list[float] = []
+        self._minute_s = 0.0
+
+    def __call__(self, cells: NDArray[np.bytes_]) -> Floats:
+        """NaN stands for a cell that holds no time."""
+        times_s = self._in_one_layout(cells) if len(cells) else np.empty(0)
+        return self._in_any_layout(cells) if times_s is None else times_s
+
+    def _in_one_layout(self, cells: NDArray[np.bytes_]) -> Floats | None:
+        """A program writes its seconds at the same place in every row, so they are cut out by column."""
+        if not (place := _seconds_place(cells[0])):
+            return None
+        (first, stop), minutes = place, cells.copy()
+        flat, size = minutes.view(np.uint8), cells.itemsize
+        columns = [column for column in range(first, stop) if column != first + 2]
+        digits = np.empty((len(columns), len(cells)), np.uint8)
+        for row, column in enumerate(columns):
+            digits[row] = flat[column::size]
+            flat[column::size] = ord("0")
+        digits -= ord("0")
+        starts = [0, *dict.fromkeys(((flat[size:] != flat[:-size]).nonzero()[0] // size + 1).tolist())]
+        texts = minutes[starts].tolist()
+        if digits.max() > 9 or any(_seconds_place(text) != place for text in texts):
+            return None
+        times_s = _TENS[-len(columns) :] @ digits.astype(float) / 10.0 ** (len(columns) - 2)
+        for text, (start, end) in zip(texts, pairwise([*starts, len(cells)]), strict=True):
+            times_s[start:end] += self._minute(text[: first - 1] + text[stop:], hourly=False)
+        return times_s
+
+    def _in_any_layout(self, cells: NDArray[np.bytes_]) -> Floats:
+        hour, colon, rest = np.char.partition(cells, b":").T
+        minute, second_colon, second = np.char.partition(rest, b":").T
+        # With no date, and one colon, these are minutes and seconds.
+        short = second_colon == b""
+        if short.any():
+            short &= np.char.isdigit(np.char.strip(hour)) & (colon != b"")
+            hour, minute, second = (
+                np.where(short, b"0", hour),
+                np.where(short, hour, minute),
+                np.where(short, minute, second),
+            )
+        zone = np.char.lstrip(second, b"0123456789.,:")
+        changed = (hour[1:] != hour[:-1]) | (minute[1:] != minute[:-1]) | (zone[1:] != zone[:-1])
+        starts = np.flatnonzero(np.r_[True, changed])
+        minutes_s = [
+            self._minute(hour[row] + b":" + minute[row].strip() + zone[row], short[row]) for row in starts
+        ]
+        digits = np.char.str_len(second) - np.char.str_len(zone)
+        return np.repeat(minutes_s, np.diff(starts, append=len(cells))) + _decimals(second, digits)
+
+    def _minute(self, text: bytes, hourly: bool) -> float:
+        readings = _readings(text.decode("latin-1").strip())
+        if not readings:
+            return math.nan
+        # Day first or month first: the one that makes this the smaller step from the row before is right.
+        steps = [now - before for now, before in zip(readings, self._readings, strict=False)]
+        step = min(steps, key=abs, default=readings[0])
+        cycle = 3600 if hourly else _DAY_S
+        if readings[0] < cycle and -cycle < step < -cycle / 2:
+            step += cycle
+        self._readings = readings
+        self._minute_s += step
+        return self._minute_s
+
+
+def _seconds_place(cell: bytes) -> tuple[int, int] | None:
+    found = _SECONDS.match(cell)
+    return found.span(1) if found else None
+
+
+def _readings(text: str) -> list[float]:
+    """The seconds that a time to the minute may mean."""
+    if elapsed := _ELAPSED.fullmatch(text):
+        days, hours, minutes = (int(field or 0) for field in elapsed.groups())
+        return [days * _DAY_S + hours * 3600 + minutes * 60]
+    if not CLOCK.search(text) or len(text) > 60:
+        return []
+    try:
+        return [moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() for moment in _moments(text)]
+    except (ValueError, ArithmeticError):
+        return []
+
+
+def _moments(text: str) -> list[datetime]:
+    try:
+        return [datetime.fromisoformat(text)]
+    except ValueError:
+        from dateutil.parser import parse
+
+        return [
+            parse(text, default=datetime(1970, 1, 1), dayfirst=order, tzinfos=lambda _, offset: offset or 0)
+            for order in ([False] if text[:4].isdigit() else [False, True])
+        ]
+
+
+def _decimals(cells: NDArray[np.bytes_], lengths: NDArray[np.int_]) -> Floats:
+    """The value of each cell's first `lengths` characters, where any mark is the decimal point."""
+    values, divisor = np.zeros(len(cells)), np.ones(len(cells))
+    past_mark = np.zeros(len(cells), bool)
+    characters = np.ascontiguousarray(cells).view(np.uint8).reshape(len(cells), -1)
+    for place in range(lengths.max()):
+        digit = characters[:, place] - np.uint8(ord("0"))
+        counts = (digit < 10) & (place < lengths)
+        values = np.where(counts, values * 10 + digit, values)
+        divisor[counts & past_mark] *= 10
+        past_mark |= ~counts
+    return values / divisor
