@@ -11,7 +11,7 @@ from firmware_protocol.errors import InputError
 from recordings.recording import Hints
 from recordings.source import Source
 from recordings.tables.cells import number, seconds, uses_decimal_comma
-from recordings.tables.layout import find_header, named_rows, plain_name
+from recordings.tables.rows import find_header, named_rows, plain_name
 from recordings.timeline import Placement
 from recordings.voice import SPEAKING
 
@@ -43,15 +43,15 @@ class Row:
 
 
 def is_manifest(source: Source) -> bool:
-    return find_header(source.head_lines, _has_path) is not None
+    return find_header(source.head_lines, has_path) is not None
 
 
-def _has_path(names: list[str]) -> bool:
+def has_path(names: list[str]) -> bool:
     return "path" in names
 
 
 def read_rows(source: Source, hints: Hints) -> list[Row]:
-    header, lines = named_rows(source, _has_path)
+    header, lines = named_rows(source, has_path)
     if not lines:
         raise InputError(
             f"{source}: lists no files. A manifest has a `path` column, and a row for each file."

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from firmware_protocol.errors import InputError
 from recordings.files import NO_HINTS
-from recordings.manifest_rows import read_rows
+from recordings.manifest_rows import has_path, read_rows
 from recordings.source import Source
 from recordings.tables.cells import uses_decimal_comma
-from recordings.tables.layout import find_header, named_rows, plain_name, split
+from recordings.tables.rows import find_header, named_rows, plain_name, split
 
 Cells = Mapping[str, str | float]
 
@@ -28,13 +28,13 @@ def with_rows(path: Path, rows: Sequence[Cells]) -> bytes:
     lines = source.lines() if old else []
     if not "".join(lines).strip():
         lines = ["path\n"]
-    found = find_header(lines, lambda names: "path" in names)
+    found = find_header(lines, has_path)
     if found is None:
         raise InputError(f"{path}: is no manifest, since it has no `path` column. Choose another name.")
     place, separator = found
     names = [plain_name(name) for name in split(lines[place].lstrip("#"), separator)]
     added = [name for name in rows[0] if name not in names]
-    listed = named_rows(source, lambda names: "path" in names)[1] if old else []
+    listed = named_rows(source, has_path)[1] if old else []
     if listed:
         read_rows(source, NO_HINTS)
     numeric = [column for column, name in enumerate(names) if name.endswith(("_s", "_hz", "_ppm"))]

@@ -66,7 +66,7 @@ class Source:
 
     def chunks(self) -> Iterator[bytes]:
         if self.suffix in (".xlsx", ".xlsm") and not self.member:
-            from recordings.tables.spreadsheet import as_csv
+            from recordings.tables.workbook import as_csv
 
             sheet = io.BytesIO(as_csv(self.path))
             yield from iter(lambda: sheet.read(CHUNK_BYTES), b"")

@@ -1,10 +1,13 @@
 """Placing a file's streams and labels on a recording's timeline."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from recordings.recording import Block, Label, Stream
+
+Stretch = TypeVar("Stretch")
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,16 @@ class Placement:
 def end_of(stream: Stream) -> float:
     """When the last sample's period ends. This reads the whole stream."""
     return max((block.time_s[-1] for block in stream.blocks()), default=-math.inf) + 1 / stream.signal.rate_hz
+
+
+def chained(stretches: Iterable[Stretch], follows: Callable[[Stretch, Stretch], bool]) -> list[list[Stretch]]:
+    """Each goes at the end of the first chain whose last one it follows, or else begins a chain."""
+    chains: list[list[Stretch]] = []
+    for stretch in stretches:
+        if (chain := next((chain for chain in chains if follows(chain[-1], stretch)), None)) is None:
+            chains.append(chain := [])
+        chain.append(stretch)
+    return chains
 
 
 def joined(streams: list[Stream]) -> Stream:

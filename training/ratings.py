@@ -16,7 +16,7 @@ from firmware_protocol.signals import Floats, Ints
 from recordings.files import source_at
 from recordings.source import Source
 from recordings.tables.cells import MISSING, number
-from recordings.tables.layout import COMMENT_MARKS, plain_name, split
+from recordings.tables.rows import COMMENT_MARKS, plain_name, split
 
 log = logging.getLogger(__name__)
 

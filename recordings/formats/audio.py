@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from firmware_protocol.signals import Floats, Signal, channel_names
 from recordings.channels import check_channels
+from recordings.pace import check_rate
 from recordings.recording import Hints, Recording, Stream
 from recordings.source import Source, reading
-from recordings.stamps import check_rate, counted_blocks, finished
+from recordings.stamps import counted_blocks, finished
 
 _BLOCK_VALUES = 1 << 16
 

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Signal, channel_names, standard_unit
+from recordings.pace import check_rate
 from recordings.recording import Hints, Label, Recording, Stream
 from recordings.source import Source
-from recordings.stamps import check_rate, counted_blocks, finished
+from recordings.stamps import counted_blocks, finished
 from recordings.tables.columns import words_of
 from recordings.tables.dates import instant
-from recordings.tables.layout import find_layout, split
+from recordings.tables.layout import find_layout
 from recordings.tables.numbers import Numbers
+from recordings.tables.rows import split
 from recordings.tables.timing import UNIX_RANGE_S
 
 SENSORS = {

@@ -12,9 +12,10 @@ from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats, Signal
 from recordings import limits
 from recordings.channels import Channel, group_channels
+from recordings.pace import check_rate
 from recordings.recording import Block, Hints, Label, Recording, Stream
 from recordings.source import Source, reading
-from recordings.stamps import check_rate, finished
+from recordings.stamps import finished
 from recordings.units import settle_unit
 
 logger = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from firmware_protocol.errors import InputError
 from recordings.formats import e4, midge
 from recordings.recording import Hints, Recording, Stream
 from recordings.source import Source
-from recordings.tables.layout import plain_name
-from recordings.timeline import Placement, end_of, joined
+from recordings.tables.rows import plain_name
+from recordings.timeline import Placement, chained, end_of, joined
 
 # Models read a wearer's first stream of a kind, so acceleration with gravity comes before that without.
 _PHONE_FILES = (
@@ -61,18 +61,14 @@ def _is_known(member: Source) -> bool:
 
 def _sessions_joined(streams: list[Stream]) -> list[Stream]:
     """A Midge begins a new file each time that a sensor is started."""
-    runs: list[list[Stream]] = []
-    for start_s, stream in sorted(((_start_of(one), one) for one in streams), key=lambda pair: pair[0]):
-        alike = (run for run in runs if _same_sensor(run[0], stream) and end_of(run[-1]) <= start_s)
-        if (run := next(alike, None)) is None:
-            runs.append(run := [])
-        run.append(stream)
-    return [joined(run) for run in runs]
+    return [joined(chain) for chain in chained(sorted(streams, key=_start_of), _continues)]
 
 
 def _start_of(stream: Stream) -> float:
     return next((float(block.time_s[0]) for block in stream.blocks()), 0.0)
 
 
-def _same_sensor(one: Stream, other: Stream) -> bool:
-    return one.signal.kind == other.signal.kind and abs(one.signal.rate_hz / other.signal.rate_hz - 1) < 0.01
+def _continues(earlier: Stream, later: Stream) -> bool:
+    one, other = earlier.signal, later.signal
+    same_sensor = one.kind == other.kind and abs(one.rate_hz / other.rate_hz - 1) < 0.01
+    return same_sensor and end_of(earlier) <= _start_of(later)

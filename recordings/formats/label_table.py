@@ -6,7 +6,7 @@ from firmware_protocol.errors import InputError
 from recordings.recording import Hints, Label, Recording
 from recordings.source import Source
 from recordings.tables.cells import SECONDS_IN, number, seconds, uses_decimal_comma
-from recordings.tables.layout import find_header, named_rows, plain_name, split
+from recordings.tables.rows import find_header, named_rows, plain_name, split
 from recordings.voice import SPEAKING, annotated
 
 _TIME_SUFFIX = rf"(_?(time|in|at|hh|mm|ss|{'|'.join(SECONDS_IN)})){{0,6}}"

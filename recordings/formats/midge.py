@@ -8,6 +8,7 @@ import numpy as np
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import AXES, Floats, Signal
 from recordings import stamps
+from recordings.pace import check_rate, find_pace
 from recordings.recording import Block, Hints, Recording, Stream
 from recordings.source import Source
 
@@ -53,11 +54,11 @@ def read(source: Source, hints: Hints) -> list[Recording]:
                 piece = np.column_stack([records["ms"].astype(float), records["values"]])
             yield piece
 
-    pace = stamps.find_pace(next(pieces())[:, 0])
+    pace = find_pace(next(pieces())[:, 0])
     if pace is None:
         raise InputError(f"{source}: looks like a Midge file, but its clock does not run. Copy it again.")
     stated = hints.rate_hz is not None
-    rate_hz = stamps.check_rate(source, pace.rate_hz(1e-3) if hints.rate_hz is None else hints.rate_hz)
+    rate_hz = check_rate(source, pace.rate_hz(1e-3) if hints.rate_hz is None else hints.rate_hz)
 
     def blocks() -> Iterator[Block]:
         rows = stamps.settled(pieces(), pace)

@@ -11,14 +11,16 @@ from firmware_protocol.errors import InputError
 from firmware_protocol.gravity import unit_from_gravity
 from firmware_protocol.signals import Floats, Signal
 from recordings import stamps
+from recordings.pace import OPENING_ROWS, Pace, check_rate, find_pace, suffice
 from recordings.recording import Block, Hints, Recording, Stream
 from recordings.source import Source
 from recordings.tables import timing
 from recordings.tables.cells import number
 from recordings.tables.columns import describe
 from recordings.tables.devices import dialect_of
-from recordings.tables.layout import Layout, find_layout, plain_name, split
+from recordings.tables.layout import Layout, find_layout
 from recordings.tables.numbers import Numbers
+from recordings.tables.rows import plain_name, split
 from recordings.tables.sensors import Sensor, chosen_sensors, find_sensors, places_of
 from recordings.units import kind_measured_in, settle_unit
 
@@ -126,14 +128,14 @@ class _Table:
         pace, first_stamp = self._pace(pieces) if self.time is not None else (None, 0.0)
         unit_s = None
         if self.rate_hz is not None:
-            rate_hz = stamps.check_rate(self.source, self.rate_hz)
+            rate_hz = check_rate(self.source, self.rate_hz)
             start_s = first / rate_hz
         elif pace and self.time is not None:
             # The unit is the column's, so it is judged by all its rows and not by one slow sensor's.
-            overall = (sparse and stamps.find_pace(self.opening[:, self.time])) or pace
+            overall = (sparse and find_pace(self.opening[:, self.time])) or pace
             kinds = {one.kind for one in self.sensors}
             unit_s = timing.time_unit_s(self.source, self.columns[self.time], first_stamp, overall, kinds)
-            rate_hz, start_s = stamps.check_rate(self.source, pace.rate_hz(unit_s)), first_stamp * unit_s
+            rate_hz, start_s = check_rate(self.source, pace.rate_hz(unit_s)), first_stamp * unit_s
         else:
             cells = zip(self.columns, self.dialect.layout.example, strict=True)
             seen = next((f" (it holds {cell[:40]!r})" for column, cell in cells if column.is_time), "")
@@ -165,23 +167,23 @@ class _Table:
             rows, first = piece[first:], max(0, first - len(piece))
             yield rows[np.isfinite(rows).all(axis=1)] if sparse else rows
 
-    def _pace(self, pieces: partial[Iterator[Floats]]) -> tuple[stamps.Pace | None, float]:
+    def _pace(self, pieces: partial[Iterator[Floats]]) -> tuple[Pace | None, float]:
         """The time column's pace and first stamp."""
         times = next(pieces(opening=True))[:, 0]
-        if len(self.opening) == _JUDGED_ROWS and not stamps.suffice(times):
+        if len(self.opening) == _JUDGED_ROWS and not suffice(times):
             times = times[:0]
             for piece in pieces():
-                times = np.r_[times, piece[:, 0]][: stamps.OPENING_ROWS]
-                if len(times) == stamps.OPENING_ROWS or stamps.suffice(times):
+                times = np.r_[times, piece[:, 0]][:OPENING_ROWS]
+                if len(times) == OPENING_ROWS or suffice(times):
                     break
         times = times[np.isfinite(times)]
-        pace = stamps.find_pace(times)
+        pace = find_pace(times)
         return pace, float(times[0]) if pace else 0.0
 
     def _blocks(
         self,
         pieces: partial[Iterator[Floats]],
-        pace: stamps.Pace | None,
+        pace: Pace | None,
         rate_hz: float,
         unit_s: float | None,
         factor: float,

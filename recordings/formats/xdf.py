@@ -11,6 +11,7 @@ from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats, Signal
 from recordings import limits, stamps
 from recordings.channels import Channel, group_channels
+from recordings.pace import OPENING_ROWS, Pace, check_rate, find_pace
 from recordings.recording import Block, Hints, Label, Recording, Stream
 from recordings.source import Source, reading
 from recordings.units import settle_unit
@@ -69,11 +70,11 @@ def _markers(stream: Any, times_s: Floats) -> list[Label]:
 def _streams(source: Source, stream: Any, times_s: Floats, hints: Hints) -> list[Stream] | None:
     """None for numbers that come at no rate, and so are markers."""
     info, values = stream["info"], stream["time_series"]
-    pace = stamps.find_pace(times_s[: stamps.OPENING_ROWS])
+    pace = find_pace(times_s[:OPENING_ROWS])
     rate_hz = float(_field(info, "nominal_srate") or 0)
     if not rate_hz and (not pace or "marker" in _field(info, "type").lower()):
         return None
-    rate_hz = stamps.check_rate(source, rate_hz or (pace.rate_hz(1.0) if pace else 0))
+    rate_hz = check_rate(source, rate_hz or (pace.rate_hz(1.0) if pace else 0))
     described = (_field(info, "desc", "channels") or {}).get("channel", [])
     described = described if len(described) == values.shape[1] else [None] * values.shape[1]
     sort = _field(info, "type")
@@ -87,14 +88,14 @@ def _streams(source: Source, stream: Any, times_s: Floats, hints: Hints) -> list
         unit, factor = settle_unit(source, group.kind, channels[group.places[0]].unit, opening, hints.unit)
         if group.kind == "audio" and values.dtype.kind == "i":
             factor = -1 / np.iinfo(values.dtype).min
-        own_pace = pace or stamps.Pace(1 / rate_hz, 0, 0)
+        own_pace = pace or Pace(1 / rate_hz, 0, 0)
         blocks = partial(_blocks, times_s, values, group.places, own_pace, rate_hz, factor)
         streams.append(Stream(Signal(group.kind, group.names, unit, rate_hz), source.stem, blocks))
     return streams
 
 
 def _blocks(
-    times_s: Floats, values: Floats, places: list[int], pace: stamps.Pace, rate_hz: float, factor: float
+    times_s: Floats, values: Floats, places: list[int], pace: Pace, rate_hz: float, factor: float
 ) -> Iterator[Block]:
     rows = (slice(first, first + _BLOCK_ROWS) for first in range(0, len(values), _BLOCK_ROWS))
     pieces = (np.column_stack([times_s[some], values[some, places]]) for some in rows)

@@ -1,22 +1,16 @@
-"""Where a table's header and rows are, and what separates its cells."""
+"""Where a table of samples has its header and rows, and what separates its cells."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 from firmware_protocol.errors import InputError
-from recordings import limits
-from recordings.source import Source, reading
+from recordings.source import Source
 from recordings.tables.cells import CLOCK, MISSING, number, uses_decimal_comma
+from recordings.tables.rows import COMMENT_MARKS, SEARCHED_LINES, SEPARATORS, check_width, split
 
-# In order of preference. A space stands for any run of white space.
-_SEPARATORS = "\t;|, "
-COMMENT_MARKS = ("#", "%", "//")
-# GENEActiv's banner, the longest known, has 100 lines.
-_SEARCHED_LINES = 150
 _SAMPLED_ROWS = 8
 _NAME_CHARACTERS = 200
 _UNIT = re.compile(
@@ -24,56 +18,6 @@ _UNIT = re.compile(
     r"|local.*|a\.?u\.?|raw|cal|uncal)\*?[\])]?",
     re.IGNORECASE,
 )
-
-
-def split(line: str, separator: str) -> list[str]:
-    if '"' in line and len(line) < csv.field_size_limit():
-        cells = next(csv.reader([line.strip(" \n")], delimiter=separator, skipinitialspace=True))
-    else:
-        cells = line.split(None if separator == " " else separator)
-    return [cell.strip() for cell in cells]
-
-
-def plain_name(name: str) -> str:
-    """One spelling for "Start (s)", "START_S" and "start-s"."""
-    return "_".join(re.findall(r"[^\W_]+", name.casefold()))
-
-
-def find_header(lines: Iterable[str], wanted: Callable[[list[str]], bool]) -> tuple[int, str] | None:
-    """The place and separator of the first line whose plain names are `wanted`."""
-    for place, line in enumerate(islice(lines, _SEARCHED_LINES)):
-        if re.search("[a-df-zA-DF-Z]", line):
-            for separator in sorted(_SEPARATORS[:-1], key=lambda mark: (line.count(mark), mark == ","))[::-1]:
-                if wanted([plain_name(cell) for cell in split(line, separator)]):
-                    return place, separator
-    return None
-
-
-def named_rows(
-    source: Source, wanted: Callable[[list[str]], bool]
-) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The header of a manifest or label table, and each row's line number and cells, as many as it has."""
-    lines = source.lines()
-    found = find_header(lines, wanted)
-    if found is None:
-        return [], []
-    place, separator = found
-    header = split(lines[place].lstrip("#"), separator)
-    _check_width(source, len(header))
-    reader = csv.reader(lines[place + 1 :], delimiter=separator, skipinitialspace=True)
-    rows = []
-    with reading(source, "a table"):
-        for raw in reader:
-            cells, line = [cell.strip() for cell in raw], place + 1 + reader.line_num
-            if not any(cells) or cells == header or re.match(r"#(\s|$)", cells[0]):
-                continue
-            if any(cells[len(header) :]):
-                raise InputError(
-                    f"{source}, line {line}: has {len(cells)} cells, but the header has {len(header)}. "
-                    f"Put quotes round any cell that holds {separator!r}."
-                )
-            rows.append((line, (cells + [""] * len(header))[: len(header)]))
-    return header, rows
 
 
 @dataclass(frozen=True)
@@ -90,25 +34,25 @@ class Layout:
 
 
 def find_layout(source: Source) -> Layout:
-    lines = list(islice(_lines(source), _SEARCHED_LINES))
+    lines = list(islice(_lines(source), SEARCHED_LINES))
     filled = [
         place
         for place, line in enumerate(lines)
-        if line.strip(_SEPARATORS + '"') and not line.lstrip('" ').startswith(COMMENT_MARKS)
+        if line.strip(SEPARATORS + '"') and not line.lstrip('" ').startswith(COMMENT_MARKS)
     ]
     sample = [lines[place] for place in filled[-_SAMPLED_ROWS:]]
-    _check_width(source, max((line.count(mark) for line in sample for mark in "\t;|,"), default=0))
+    check_width(source, max((line.count(mark) for line in sample for mark in "\t;|,"), default=0))
     separator = _separator(sample)
     if separator == "," and filled and _one_name_over_decimals(lines[filled[0]], sample):
         separator = ";"
     rows = [split(line, separator) for line in sample]
-    _check_width(source, max(map(len, rows), default=0))
+    check_width(source, max(map(len, rows), default=0))
     tally = Counter(column for row in rows for column, cell in enumerate(row) if _is_value(cell))
     numeric = [column for column, count in tally.items() if 2 * count >= max(tally.values())]
     first = next((place for place in filled if _is_data(split(lines[place], separator), numeric)), None)
     if first is None or not numeric:
         raise InputError(
-            f"{source}: no rows of numbers in its first {_SEARCHED_LINES} lines, and no other known format. "
+            f"{source}: no rows of numbers in its first {SEARCHED_LINES} lines, and no other known format. "
             "Give a signal file, a label file, or a manifest with a `path` column."
         )
     rows = [split(lines[first], separator)] + [row for row in rows if _is_data(row, numeric)]
@@ -133,14 +77,7 @@ def find_layout(source: Source) -> Layout:
 
 def _lines(source: Source) -> Iterator[str]:
     for piece in source.pieces():
-        yield from piece.split("\n", _SEARCHED_LINES)
-
-
-def _check_width(source: Source, columns: int) -> None:
-    if columns > limits.MAX_COLUMNS:
-        raise InputError(
-            f"{source}: has more than {limits.MAX_COLUMNS:,} columns, the limit. Give each sample a row."
-        )
+        yield from piece.split("\n", SEARCHED_LINES)
 
 
 def _padded(cells: list[str], width: int) -> list[str]:
@@ -161,7 +98,7 @@ def _is_data(row: list[str], numeric: list[int]) -> bool:
 
 def _separator(sample: list[str]) -> str:
     """The first mark that most rows hold, and that cuts values out of them."""
-    for separator in _SEPARATORS:
+    for separator in SEPARATORS:
         rows = [split(line, separator) for line in sample if separator in line.strip(" ")]
         if separator == "," and all(
             re.fullmatch(r"(\s*-?\d+(,\d+)?\s)+-?\d+,\d+\s*", line) for line in sample[-2:]

@@ -23,7 +23,8 @@ from recordings.source import Source
 from recordings.tables.cells import CLOCK, number
 from recordings.tables.dates import ClockText
 from recordings.tables.grid import MAX_CLOCK_BYTES, Columns, parse_grid
-from recordings.tables.layout import COMMENT_MARKS, Layout, split
+from recordings.tables.layout import Layout
+from recordings.tables.rows import COMMENT_MARKS, split
 
 logger = logging.getLogger(__name__)
 

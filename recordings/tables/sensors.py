@@ -12,7 +12,7 @@ from recordings.channels import check_channels
 from recordings.recording import Hints
 from recordings.source import Source
 from recordings.tables.columns import VECTOR_KINDS, Column, kind_named
-from recordings.tables.layout import plain_name
+from recordings.tables.rows import plain_name
 from recordings.units import kind_measured_in
 
 logger = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ import numpy as np
 
 from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats
+from recordings.pace import Pace
 from recordings.source import Source
-from recordings.stamps import Pace
 from recordings.tables.columns import Column
 
 logger = logging.getLogger(__name__)

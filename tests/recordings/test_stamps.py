@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recordings.stamps import find_pace, stamped_blocks
+from recordings.pace import find_pace
+from recordings.stamps import stamped_blocks
 
 TRUE = np.arange(3000)
 

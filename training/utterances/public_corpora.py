@@ -12,7 +12,7 @@ from recordings.files import NO_HINTS, read_source, source_at
 from recordings.recording import Part, Recording
 from recordings.source import Source
 from recordings.tables.cells import number
-from recordings.tables.layout import find_header, named_rows, plain_name
+from recordings.tables.rows import find_header, named_rows, plain_name
 
 from ..whisper.disfluency import DISPUTED, FLUENT, TYPES
 

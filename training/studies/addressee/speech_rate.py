@@ -13,7 +13,7 @@ from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Bools, Floats
 from recordings.recording import Part
 from recordings.tables.cells import seconds
-from recordings.tables.layout import plain_name
+from recordings.tables.rows import plain_name
 
 from ... import statistics
 from ...utterances.corpus import UtteranceCorpus

@@ -9,7 +9,7 @@ from firmware_protocol.signals import Floats
 from recordings.files import source_at
 from recordings.source import reading
 from recordings.tables.cells import number, uses_decimal_comma
-from recordings.tables.layout import named_rows, plain_name
+from recordings.tables.rows import named_rows, plain_name
 
 from ...utterances.corpus import UtteranceCorpus
 

@@ -1,0 +1,73 @@
+"""Lines cut into cells, and the tables that are known by their header: manifests and labels."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable
+from itertools import islice
+
+from firmware_protocol.errors import InputError
+from recordings import limits
+from recordings.source import Source, reading
+
+# In order of preference. A space stands for any run of white space.
+SEPARATORS = "\t;|, "
+COMMENT_MARKS = ("#", "%", "//")
+# GENEActiv's banner, the longest known, has 100 lines.
+SEARCHED_LINES = 150
+
+
+def split(line: str, separator: str) -> list[str]:
+    if '"' in line and len(line) < csv.field_size_limit():
+        cells = next(csv.reader([line.strip(" \n")], delimiter=separator, skipinitialspace=True))
+    else:
+        cells = line.split(None if separator == " " else separator)
+    return [cell.strip() for cell in cells]
+
+
+def plain_name(name: str) -> str:
+    """One spelling for "Start (s)", "START_S" and "start-s"."""
+    return "_".join(re.findall(r"[^\W_]+", name.casefold()))
+
+
+def find_header(lines: Iterable[str], wanted: Callable[[list[str]], bool]) -> tuple[int, str] | None:
+    """The place and separator of the first line whose plain names are `wanted`."""
+    for place, line in enumerate(islice(lines, SEARCHED_LINES)):
+        if re.search("[a-df-zA-DF-Z]", line):
+            for separator in sorted(SEPARATORS[:-1], key=lambda mark: (line.count(mark), mark == ","))[::-1]:
+                if wanted([plain_name(cell) for cell in split(line, separator)]):
+                    return place, separator
+    return None
+
+
+def named_rows(
+    source: Source, wanted: Callable[[list[str]], bool]
+) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The header of a manifest or label table, and each row's line number and cells, as many as it has."""
+    lines = source.lines()
+    found = find_header(lines, wanted)
+    if found is None:
+        return [], []
+    place, separator = found
+    header = split(lines[place].lstrip("#"), separator)
+    check_width(source, len(header))
+    reader = csv.reader(lines[place + 1 :], delimiter=separator, skipinitialspace=True)
+    rows = []
+    with reading(source, "a table"):
+        for raw in reader:
+            cells, line = [cell.strip() for cell in raw], place + 1 + reader.line_num
+            if not any(cells) or cells == header or re.match(r"#(\s|$)", cells[0]):
+                continue
+            if any(cells[len(header) :]):
+                raise InputError(
+                    f"{source}, line {line}: has {len(cells)} cells, but the header has {len(header)}. "
+                    f"Put quotes round any cell that holds {separator!r}."
+                )
+            rows.append((line, (cells + [""] * len(header))[: len(header)]))
+    return header, rows
+
+
+def check_width(source: Source, columns: int) -> None:
+    if columns > limits.MAX_COLUMNS:
+        raise InputError(
+            f"{source}: has more than {limits.MAX_COLUMNS:,} columns, the limit. Give each sample a row."
+        )
