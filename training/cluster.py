@@ -22,6 +22,7 @@ from firmware_protocol.errors import InputError
 log = logging.getLogger(__name__)
 
 _PATIENCE_S = 10
+_RELEASE = version("turncue")
 
 
 @contextmanager
@@ -49,7 +50,7 @@ class _Cluster(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[misc]
 
     def __init__(self, client: Any, address: str) -> None:
         super().__init__(nesting_level=0)
-        self._client, self._address, self._release = client, address, version("turncue")
+        self._client, self._address = client, address
 
     def effective_n_jobs(self, n_jobs: int) -> int:
         """Given 1, joblib would run the jobs here."""
@@ -60,11 +61,9 @@ class _Cluster(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[misc]
         self.reset_batch_stats()
 
     def submit(self, func: Callable[[], Any], callback: Callable[[Any], None]) -> Any:
-        release = self._release
-
         # It travels as code, and the jobs as bytes, so that it can run where turncue is missing or older.
         def turncue(jobs: bytes) -> Any:
-            if (found := version("turncue")) != release:
+            if (found := version("turncue")) != _RELEASE:
                 raise ImportError(f"it has turncue {found}")
             return pickle.loads(jobs)()
 
@@ -78,7 +77,7 @@ class _Cluster(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[misc]
             return future.result()
         except ImportError as error:
             raise InputError(
-                f"{place}: a worker cannot run the job ({error}). Install turncue {self._release} on every "
+                f"{place}: a worker cannot run the job ({error}). Install turncue {_RELEASE} on every "
                 "worker, with the extras that it has here."
             ) from error
         except KilledWorker as error:

@@ -10,7 +10,8 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+from functools import partial
 from importlib.util import find_spec
 from logging.handlers import QueueHandler
 from queue import SimpleQueue
@@ -62,8 +63,10 @@ def spread(jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
 
     # With no `max_nbytes`, joblib writes nobody's signals to a temporary folder.
     parallel = Parallel(**backend, return_as="generator", max_nbytes=None)
+    # That thread has a context of its own, in which `has_workers` would be false.
+    in_our_context = iter(partial(copy_context().run, next, iter(jobs)), None)
     try:
-        for result, warnings in parallel(delayed(_on_a_worker)(job) for job in jobs):
+        for result, warnings in parallel(map(delayed(_on_a_worker), in_our_context)):
             for record in warnings:
                 logging.getLogger(record.name).handle(record)
             yield result
