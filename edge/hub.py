@@ -42,6 +42,8 @@ log = logging.getLogger(__name__)
 TICK_TRIM = 0.983
 # A port may come late, but if not one has opened by then, the configuration is surely wrong.
 GIVE_UP_AFTER_S = 10.0
+# Once the ticks have begun, each step of a login waits for the next one.
+_FIRST_LOGIN_S = 0.1
 
 
 class Hub:
@@ -97,6 +99,8 @@ class Hub:
             stack.callback(self.page.close)
             self._watchdog = Watchdog()
             stack.callback(self._watchdog.close)
+            self._greet()
+            publisher.settle(_FIRST_LOGIN_S)
             if on_ready:
                 on_ready(broker.url)
             self._loop(stop)
@@ -122,7 +126,8 @@ class Hub:
         give_up_s = time.monotonic() + GIVE_UP_AFTER_S
         while not stop.is_set():
             due_s = max(due_s + tick_s, self.now_s())
-            chunks = self._listen(due_s) if self._greet_and_probe() else self._sleep_then_read(due_s)
+            self._greet()
+            chunks = self._listen(due_s) if self._probe() else self._sleep_then_read(due_s)
             began_s, cpu_s, badges = self.now_s(), time.thread_time(), len(self.ingest.roster.badges)
             tick = self.ingest.take(chunks, began_s)
             self._act_on(tick._replace(skip=self._overload.skip(began_s, badges)))
@@ -169,11 +174,13 @@ class Hub:
             if isinstance(model, Model):
                 model.expect(len(self._config.groups))
 
-    def _greet_and_probe(self) -> bool:
-        """Says whether answers to time probes are on their way."""
+    def _greet(self) -> None:
         for link in self._links.reopen():
             for send in self.ingest.opened(link, self.now_s()):
                 self._links.write(*send)
+
+    def _probe(self) -> bool:
+        """Says whether answers to time probes are on their way."""
         probed = False
         for link in self.ingest.due_for_probes(self.now_s()):
             if probe := self.ingest.probe(link, self.now_s()):

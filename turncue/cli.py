@@ -1,36 +1,13 @@
-"""The command line: its table of commands, and how a failure reaches the user."""
+"""The command line: how it starts, and how a failure reaches the user."""
 
 import logging
 import os
 import sys
+from pathlib import Path
 from typing import NoReturn
-
-import typer
 
 from firmware_protocol.errors import InputError
 
-from .commands import (
-    conform,
-    convert,
-    demo,
-    doctor,
-    enrol,
-    erase,
-    evaluate,
-    export,
-    inspect,
-    plot,
-    raters,
-    replay,
-    run,
-    scan,
-    simulate,
-    sniff,
-    study,
-    train,
-    tune,
-    watch,
-)
 from .terminal import printable
 
 BAD_INPUT = 2
@@ -49,37 +26,6 @@ _EXTRA_OF = {"matplotlib": "plot"} | dict.fromkeys(
     "train",
 )
 
-app = typer.Typer(
-    help="Who is speaking, and who is about to, from the badges that people wear.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
-for command in (
-    demo.demo,
-    run.run,
-    doctor.doctor,
-    watch.watch,
-    scan.scan,
-    simulate.simulate,
-    replay.replay,
-    inspect.inspect,
-    convert.convert,
-    plot.plot,
-    erase.erase,
-    enrol.enrol,
-    raters.raters,
-    train.train,
-    export.export,
-    evaluate.evaluate,
-    sniff.sniff,
-    conform.conform,
-    tune.tune,
-):
-    app.command()(command)
-app.add_typer(study.study, name="study")
-
 
 class _PlainText(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
@@ -97,7 +43,7 @@ def main() -> None:
         logger.setLevel(logging.INFO)
         logger.handlers, logger.propagate = [handler], False
     try:
-        app(prog_name="turncue")
+        _dispatch(sys.argv[1:])
     except InputError as error:
         _fail(str(error))
     except OSError as error:
@@ -107,6 +53,19 @@ def main() -> None:
         if not extra:
             raise
         _fail(f"This needs {error.name}. In the checkout, run `make setup` or pip install '.[{extra}]'")
+
+
+def _dispatch(arguments: list[str]) -> None:
+    match arguments:
+        case ["run", config] if not config.startswith("-"):
+            # The option parser would double the time that a hub takes to start.
+            from .hub_process import run_hub
+
+            run_hub(Path(config))
+        case _:
+            from .command_table import app
+
+            app(prog_name="turncue")
 
 
 def _fail(message: str) -> NoReturn:

@@ -6,7 +6,7 @@ from edge.model import Model
 from firmware_protocol.errors import InputError
 from training import run as runs
 from training.framework import keras
-from turncue.cli import app
+from turncue.command_table import app
 
 BREATHING = Input("breathing", "", 1, 10, "standardised", 5, frames=1, window_s=0.1)
 CARD = Card(task="speaking", labels=LABELS["speaking"], recipe="fused", inputs=(BREATHING,))

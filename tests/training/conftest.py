@@ -66,7 +66,7 @@ def fused(manifest):
 @pytest.fixture
 def turncue(capsys):
     """Runs a command in this process, and gives what it printed."""
-    from turncue.cli import app
+    from turncue.command_table import app
 
     def run(*arguments):
         app([str(argument) for argument in arguments], standalone_mode=False)

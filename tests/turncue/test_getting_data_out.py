@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 import turncue
-from turncue.cli import app
+from turncue.command_table import app
 
 ODD_NAMES = ("=1+1", "../<b>$\\x$,\x01")
 

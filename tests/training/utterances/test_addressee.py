@@ -20,7 +20,7 @@ from training.utterances.evaluation import evaluate
 from training.utterances.folds import split
 from training.utterances.recipes.recipe import Request
 from training.utterances.train import train
-from turncue.cli import app
+from turncue.command_table import app
 
 
 def turncue(*arguments):

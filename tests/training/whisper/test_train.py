@@ -17,7 +17,7 @@ from tests.edge.live import hub_for, is_offline, read_until, running
 from tests.edge.utterances.talk import heard, laid_out, sentence
 from training.utterances import run as runs
 from training.whisper import fitting
-from turncue.cli import app
+from turncue.command_table import app
 
 
 def command(*arguments):
