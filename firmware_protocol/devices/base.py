@@ -107,7 +107,7 @@ class Device:
 
     def broke_off(self, heard_s: float) -> bool:
         """Whether there was a silence that the `heard_s` of signal after it do not make up for."""
-        return self.now_s - max(self._fed_s.values(), default=self.now_s) > GAP_AFTER_S + heard_s
+        return bool(self._fed_s) and self.now_s - max(self._fed_s.values()) > GAP_AFTER_S + heard_s
 
     def discard(self, reason: str, remedy: str = "Check that `driver` is right for this device.") -> None:
         self.reports.add(Discarded(self.link, reason, remedy))

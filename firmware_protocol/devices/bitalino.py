@@ -54,14 +54,6 @@ def crc_remainder(frames: Ints) -> Ints:
     return np.bitwise_xor.reduce(_remainders(size)[np.arange(size), frames], axis=1)
 
 
-def counts_in(frames: Ints, channels: int) -> Ints:
-    """(frames, channels)"""
-    padded = np.zeros((len(frames), 8), np.uint8)
-    padded[:, -frames.shape[1] :] = frames
-    bits = np.array(CHANNEL_BITS[:channels])
-    return padded.view("<i8") >> 64 - HEADER_BITS - bits.cumsum() & (1 << bits) - 1
-
-
 class Bitalino(CountedFrames):
     counter_wrap = 16
     frames_to_believe = 4
@@ -79,9 +71,18 @@ class Bitalino(CountedFrames):
             )
         self._mask = sum(1 << place for place, name in enumerate(columns) if name != SKIPPED_COLUMN)
         self.frame_bytes = FRAME_BYTES[len(used) - 1]
-        self._full_scale = (1 << np.array(CHANNEL_BITS[: len(used)])) - 1
         kinds = dict.fromkeys("accel" if name in AXES else name for name in used)
         self._sensors = [self._accel(used) if kind == "accel" else self._sensor(kind, used) for kind in kinds]
+        # A frame's channels are put in the order of the sensors, and then scaled all at once.
+        order = [channel for sensor in self._sensors for channel in sensor.channels]
+        bits = np.array(CHANNEL_BITS)
+        self._shifts, self._full_scale = (64 - HEADER_BITS - bits.cumsum())[order], (1 << bits[order]) - 1
+        self._lowest, self._span = np.empty((2, len(used)))
+        self._places = []
+        for _, channels, lowest, highest in self._sensors:
+            start = order.index(channels[0])
+            self._places.append(place := slice(start, start + len(channels)))
+            self._lowest[place], self._span[place] = lowest, highest - lowest
 
     def start(self) -> None:
         super().start()
@@ -99,10 +100,13 @@ class Bitalino(CountedFrames):
         return crc_remainder(frames) == 0, frames[:, -1].astype(np.int64) >> 4
 
     def read_frames(self, first: int, frames: Ints) -> None:
-        share = counts_in(frames, len(self._full_scale)) / self._full_scale
+        padded = np.zeros((len(frames), 8), np.uint8)
+        padded[:, -self.frame_bytes :] = frames
+        counts = padded.view("<i8") >> self._shifts & self._full_scale
+        values = self._lowest + counts / self._full_scale * self._span
         time_s = (first + len(frames) - 1) / self.frame_rate_hz
-        for stream, (_, channels, lowest, highest) in enumerate(self._sensors):
-            self.give(stream, first, time_s, lowest + share[:, channels] * (highest - lowest))
+        for stream, place in enumerate(self._places):
+            self.give(stream, first, time_s, values[:, place])
 
     def _sensor(self, kind: str, used: list[str]) -> _Sensor:
         channels = [place for place, name in enumerate(used) if name == kind]

@@ -53,9 +53,24 @@ class CountedFrames(Device):
             self.describe(self.signals)
         self._unread += data
         if len(self._unread) >= self.frame_bytes:
-            self._unread = self._unread[self._take_frames() :]
+            self._unread = self._unread[self._take_run() or self._search() :]
 
-    def _take_frames(self) -> int:
+    def _take_run(self) -> int:
+        """As `_search`, and far sooner, if all the frames are sound and carry on from the last. Else 0."""
+        if not self._aligned:
+            return 0
+        size, count = self.frame_bytes, len(self._unread) // self.frame_bytes
+        frames = np.frombuffer(self._unread, np.uint8, count * size).reshape(count, size)
+        sound, counter = self.check(frames)
+        due = [
+            index % self.counter_wrap for index in range(self._last_index + 1, self._last_index + 1 + count)
+        ]
+        if not all(sound.tolist()) or counter.tolist() != due:
+            return 0
+        self._accept(frames, due[0])
+        return count * size
+
+    def _search(self) -> int:
         """How many bytes are done with."""
         size = self.frame_bytes
         candidates = sliding_window_view(np.frombuffer(self._unread, np.uint8), size)  # one at every offset

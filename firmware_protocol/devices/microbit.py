@@ -1,6 +1,6 @@
 """The BBC micro:bit's accelerometer service: one sample a notification, with no counter and no clock."""
 
-import numpy as np
+import struct
 
 from ..driver import BadgeSettings, Characteristic, Gatt
 from ..signals import AXES, Signal
@@ -42,9 +42,8 @@ class Microbit(Device):
             if self.broke_off(period_s):
                 self._next_index = 0
                 self.describe(self.signals)
-            self.give(
-                0, self._next_index, self._next_index * period_s, np.frombuffer(value, "<i2")[None] / 1000
-            )
+            x, y, z = struct.unpack("<3h", value)
+            self.give(0, self._next_index, self._next_index * period_s, [(x / 1000, y / 1000, z / 1000)])
             self._next_index += 1
 
 
