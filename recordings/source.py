@@ -106,7 +106,7 @@ class Source:
     @cached_property
     def _head_encoding(self) -> str:
         # The head may end in the middle of a character.
-        return _encoding(self.head.rstrip(bytes(range(0x80, 0x100))))
+        return encoding_of(self.head.rstrip(bytes(range(0x80, 0x100))))
 
     @cached_property
     def head_lines(self) -> list[str]:
@@ -146,7 +146,7 @@ class Source:
             raise InputError(
                 f"{self}: has more than {limits.MAX_DOCUMENT_ROWS:,} lines, the limit. Split it."
             )
-        text = content.decode(_encoding(content), "replace").removeprefix("\ufeff")
+        text = content.decode(encoding_of(content), "replace").removeprefix("\ufeff")
         return io.StringIO(text, newline=None).readlines()
 
     def members(self) -> list["Source"]:
@@ -171,10 +171,11 @@ def zip_names(path: Path) -> list[str]:
     return sorted(entry.filename for entry in entries)
 
 
-def _encoding(content: bytes) -> str:
+def encoding_of(content: bytes) -> str:
+    """The first that fits. Given text to judge, the library would take symbols such as ² for garble."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(
-        content, steps=1, chunk_size=16, threshold=9, cp_isolation=["utf_8", "utf_16", "cp1252"]
-    )
-    return match[0].encoding if match else "utf_8"
+    known = ["utf_8", "utf_16", "cp1252", "latin_1"]  # the last fits any bytes
+    return from_bytes(
+        content, steps=1, chunk_size=0, threshold=9, cp_isolation=known, preemptive_behaviour=False
+    )[0].encoding

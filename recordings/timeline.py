@@ -9,6 +9,10 @@ from recordings.recording import Block, Label, Stream
 
 Stretch = TypeVar("Stretch")
 
+# Each holds a file open.
+_MOST_LEFT_OFF = 16
+_left_off: dict[object, tuple[Block, Iterator[Block]]] = {}
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -39,7 +43,7 @@ class Placement:
     def stream(self, stream: Stream) -> Stream:
         def blocks() -> Iterator[Block]:
             first = None
-            for index, time_s, values in stream.blocks():
+            for index, time_s, values in _blocks_towards(stream, self.start_s):
                 low, high = time_s.searchsorted([self.start_s, self.end_s])
                 if low < high:
                     first = index[low] if first is None else first
@@ -49,6 +53,26 @@ class Placement:
                     return
 
         return stream if self == Placement() else replace(stream, blocks=blocks)
+
+
+def _blocks_towards(stream: Stream, start_s: float) -> Iterator[Block]:
+    """Its blocks, perhaps without some that end before `start_s`.
+
+    A manifest may cut one long file into a thousand rows. So a reading that is left off is kept, with its
+    last block, for the next row to carry on.
+    """
+    block, rest = _left_off.pop(stream.blocks, (None, iter(())))
+    if block is None or block.time_s[0] >= start_s:
+        block = next(rest := stream.blocks(), None)
+    while block is not None:
+        try:
+            yield block
+        except GeneratorExit:
+            _left_off[stream.blocks] = block, rest
+            for oldest in list(_left_off)[:-_MOST_LEFT_OFF]:
+                _left_off.pop(oldest, None)
+            raise
+        block = next(rest, None)
 
 
 def end_of(stream: Stream) -> float:

@@ -70,15 +70,19 @@ def _named_labels(source: Source) -> list[Label]:
         worded = [place for place in others if any(number(cells[place]) is None for _, cells in rows)]
         if worded:
             roles["text"] = worded[0]
+    starts_s, others_s = (
+        [_time(source, line, cells[place], decimal_comma, unit_s) for line, cells in rows]
+        for place, unit_s in ((place, _unit_s(names[place])) for place in timed)
+    )
+    tiers, wearers, texts = (
+        [cells[roles[role]] if role in roles else "" for _, cells in rows]
+        for role in ("tier", "wearer", "text")
+    )
     labels = []
-    for line, cells in rows:
-        start_s, other_s = (
-            _time(source, line, cells[place], decimal_comma, _unit_s(names[place])) for place in timed
-        )
+    for (line, _), start_s, other_s, tier, wearer, text in zip(
+        rows, starts_s, others_s, tiers, wearers, texts, strict=True
+    ):
         end_s = other_s if "end" in roles else round(start_s + other_s, 9)
-        tier, wearer, text = (
-            cells[roles[role]] if role in roles else "" for role in ("tier", "wearer", "text")
-        )
         # A table of people and times alone says who speaks when.
         text = SPEAKING if wearer and "text" not in roles else text
         labels.append(
@@ -111,7 +115,9 @@ def _is_label_line(line: str) -> bool:
 def _bare_separator(source: Source) -> str | None:
     """The separator of a label table with no header, or None if this is no such table."""
     lines = [line for line in source.head_lines if _is_label_line(line)][:20]
-    for separator in "\t;, ":
+    # The spaces in "14 Nov 2023 22:13:20" would make it a tier, a start and an end.
+    marks = "\t;," if all(map(_lists_numbers, lines[-3:])) else "\t;, "
+    for separator in (mark for mark in marks if mark in "".join(lines)):
         rows = [_bare_label(split(line, separator)) for line in lines]
         # Up to three lines may be a title. Below it, a damaged line is reported when the file is read.
         body = rows[next((place for place, row in enumerate(rows[:4]) if row), len(rows)) :]
@@ -129,6 +135,12 @@ def _bare_separator(source: Source) -> str | None:
         if (worded and not headed) or (audacity and not titles):
             return separator
     return None
+
+
+def _lists_numbers(line: str) -> bool:
+    """Whether commas or semicolons part numbers in it, and are no mere decimal marks."""
+    numbers = [cell for cell in re.split("[;,]", line) if cell and number(cell) is not None]
+    return len(numbers) > 1 or "." in "".join(numbers)
 
 
 def _bare_label(cells: list[str]) -> Label | None:

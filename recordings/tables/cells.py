@@ -24,6 +24,7 @@ SECONDS_IN = {
 }
 CLOCK = re.compile(r"\d:\d")
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_PLAIN_NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]*)?")
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([.,]\d*)?") for mark in ".,"}
 _DECIMAL = {mark: re.compile(rf"[-+]?[\d.,]*\{mark}\d+([eE][-+]?\d+)?") for mark in ".,"}
@@ -63,6 +64,8 @@ def uses_decimal_comma(cells: list[str]) -> bool:
 
 def seconds(cell: str, decimal_comma: bool = False, unit_s: float = 1.0) -> float | None:
     """A length of time such as 75.5, 75.5 s, 1:15.5 or 00:01:15,500. None if it is not one."""
+    if _PLAIN_NUMBER.fullmatch(cell) and not decimal_comma:
+        return float(cell) * unit_s
     if ":" in cell:
         fields = [number(field.replace(",", ".")) for field in cell.strip().lstrip("-").split(":")]
         if len(fields) > 3 or None in fields:

@@ -1,5 +1,6 @@
 import gzip
 import logging
+import re
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -91,6 +92,8 @@ FORMS = {
     "day first": table(time=dated("%d/%m/%Y %H:%M:%S.%f")),
     "month first": table(time=dated("%m/%d/%Y %I:%M:%S.%f %p")),
     "month by name": table(time=dated('"%b %d, %Y %H:%M:%S.%f"')),
+    "month by name, with no comma": table(time=dated("%b %d %Y %H:%M:%S.%f")),
+    "month by name, last": re.sub(r"(?m)^([^,]*),(.*)", r"\2,\1", table(time=dated("%d %b %Y %H:%M:%S.%f"))),
     "german": table(time=dated("%d.%m.%Y %H:%M:%S.%f"))
     .replace(",", ";")
     .replace(";0.", ";0,")

@@ -1,0 +1,40 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from firmware_protocol.signals import Signal
+from recordings.recording import Block, Stream
+from recordings.timeline import Placement
+
+# Two samples share each time, also across the end of a block.
+TIME_S = np.arange(1, 1001) // 2.0
+
+
+def counted_stream():
+    """In blocks of ten samples, each of which is noted as it is read."""
+    read = []
+
+    def blocks():
+        for index in np.arange(1000).reshape(-1, 10):
+            read.append(index[0])
+            yield Block(index, TIME_S[index], index[:, None].astype(np.float32))
+
+    return Stream(Signal("eda", ("eda",), "uS", 2), "ann", blocks), read
+
+
+@given(st.lists(st.tuples(st.integers(0, 510), st.integers(1, 60), st.booleans())))
+def test_a_cut_holds_its_own_samples_whatever_was_cut_before(cuts):
+    stream, _ = counted_stream()
+    for start_s, length_s, glanced_at in cuts:
+        cut = Placement(start_s, start_s + length_s).stream(stream)
+        if glanced_at:
+            next(cut.blocks(), None)
+        wanted = np.flatnonzero((start_s <= TIME_S) & (start_s + length_s > TIME_S))
+        np.testing.assert_array_equal(cut.read().values[:, 0], wanted)
+
+
+def test_cuts_that_follow_each_other_read_their_file_once():
+    stream, read = counted_stream()
+    for start_s in np.arange(0.5, 499, 2):
+        Placement(start_s, start_s + 1).stream(stream).read()
+    assert len(read) == 100
