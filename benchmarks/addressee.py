@@ -1,7 +1,7 @@
 """The default int8 addressee recipe against the paper's method, on stand-ins, with people held out.
 
-    python benchmarks/addressee.py ravdess/three-levels.csv
-    python benchmarks/addressee.py e4/blocks.csv --inputs bvp,eda
+    python -m benchmarks.addressee ravdess/three-levels.csv
+    python -m benchmarks.addressee e4/blocks.csv --inputs bvp,eda
 
 Both meet the same utterances and folds. The paper's method learns from everyone outside a fold. The
 default recipe keeps some of those back for its calibration, and is scored from its exported file.

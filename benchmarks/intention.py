@@ -1,6 +1,6 @@
 """How well a timing model foresees turns: in real meetings, with faulty voice activity, and from motion.
 
-    python benchmarks/intention.py [ami] [icsi] [splice] [--model M] [--speaking MODEL.tflite] [--validation]
+    python -m benchmarks.intention [ami] [icsi] [splice] [--model M] [--speaking MODEL.tflite] [--validation]
 
 It is judged where a person has been silent for 1.5 s: does a turn of theirs begin within a second?
 Intervals hold 95% and come from resampling people. With no `--speaking`, one is trained on chest/train.csv.
@@ -18,8 +18,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from icsi import ABANDONED, FLOOR_GRAB, INTERRUPTED, read_icsi
-from splice import CLEAR_FOR_S, bodies_of, lags_s, spliced
 
 from edge.model import Model
 from recordings.recording import Hints
@@ -28,6 +26,9 @@ from training.corpus import Corpus, Take
 from training.scoring import Track, tracks
 from training.truth import UNKNOWN, Spans
 from training.voice_faults import late_and_noisy
+
+from .icsi import ABANDONED, FLOOR_GRAB, INTERRUPTED, read_icsi
+from .splice import CLEAR_FOR_S, bodies_of, lags_s, spliced
 
 DELAY_S, WRONG_SHARE = 0.2, 0.1
 EVERY_NTH_TRAINING_MEETING = 8
