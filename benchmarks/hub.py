@@ -1,105 +1,124 @@
-"""The hub's processor time against a per-badge loop's, with the same model and the same virtual badges.
+"""The live hub against its baselines, with the same generated badges, in the same run.
 
-    python -m benchmarks.hub [--model speaking.tflite] [--seconds S]
+    python -m benchmarks.hub [ports] [concentrators] [paper] [ticks] [footprint] [--model speaking.tflite]
 
-Each runs as a process of its own, in turn and in several rounds, and is measured once all its
-windows are full. The hub publishes to Mosquitto, whose own time is not counted.
-The signals are generated.
+Each program runs as a process of its own, in turn and in several rounds. The hub publishes to Mosquitto,
+whose own time is not counted. The baselines publish nothing. `paper` installs tflite-runtime in a
+temporary folder. It needs a quiet machine.
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-from edge.mqtt.subscriber import subscription
-from simulator.badges import VirtualBadges
+import numpy as np
 
+from edge.config import HubConfig
+from edge.mqtt.subscriber import subscription
+
+from . import paper_loop
+from .baselines import HUB_IMPORTS
+from .hub_delay import delays_ms
+from .hub_runs import ENVIRONMENT, HUB, WARM_UP_S, cost_us, generated, peak_mb, serving
 from .mosquitto import mosquitto
 
-WARM_UP_S = 7.0
-HUB = [sys.executable, "-m", "turncue", "run"]
 LOOP = [sys.executable, "-m", "benchmarks.per_badge_loop"]
-CASES = {
-    "per-badge loop, lines": (LOOP, {"driver": "lines"}),
-    "hub, lines, a port each": (HUB, {"driver": "lines"}),
-    "hub, native, a port each": (HUB, {}),
-    "hub, native, 50 to a port": (HUB, {"per_port": 50}),
-}
+LINES, CONCENTRATED = {"driver": "lines"}, {"per_port": 50}
+TICKS_S = (0.025, HubConfig(()).tick_s, 0.1)
 
 
-def cpu_s(pid):
-    return (
-        sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+def compare(arguments, url, badges, cases):
+    """The first case is the baseline."""
+    costs = {name: [] for name in cases}
+    for _ in range(arguments.rounds):
+        for name, (command, options) in cases.items():
+            costs[name].append(cost_us(command, badges, [arguments.model], url, arguments.seconds, **options))
+    baseline_us = median(next(iter(costs.values())))
+    print(f"\n{f'{badges} badges':44}us a badge-second (range)  times less")
+    for name, each in costs.items():
+        spread = f"{median(each):.0f} ({min(each):.0f} to {max(each):.0f})"
+        print(f"{name:44}{spread:27}{baseline_us / median(each):.1f}", flush=True)
+
+
+def ports(arguments, url):
+    cases = {"per-badge loop, lines": (LOOP, LINES), "hub, lines": (HUB, LINES), "hub, native": (HUB, {})}
+    compare(arguments, url, 200, cases)
+
+
+def concentrators(arguments, url):
+    cases = {"per-badge loop, lines": (LOOP, LINES), "hub, native, 50 to a port": (HUB, CONCENTRATED)}
+    compare(arguments, url, 1000, cases)
+
+
+def paper(arguments, url):
+    with tempfile.TemporaryDirectory() as folder:
+        network = f"{folder}/resnet.tflite"
+        install = ["-m", "pip", "install", "--quiet", "--target", folder, "tflite-runtime", "numpy<2"]
+        write = ["-c", f"from {paper_loop.__name__} import write_network; write_network({network!r})"]
+        for step in install, write:
+            subprocess.run([sys.executable, *step], check=True, capture_output=True)
+        resnet = [sys.executable, "-S", Path(paper_loop.__file__), folder, network]
+        cases = {"the paper's ResNet on tflite-runtime, lines": (resnet, LINES), "hub, lines": (HUB, LINES)}
+        compare(arguments, url, 50, cases)
+
+
+def ticks(arguments, url):
+    print(f"\n{'200 badges, lines':20}us a badge-second  events  last byte to subscriber: median ms  99th")
+    for tick_s in TICKS_S:
+        cost = cost_us(HUB, 200, [arguments.model], url, arguments.seconds, tick_s, **LINES)
+        delays = delays_ms(200, arguments.model, url, arguments.rounds * arguments.seconds, tick_s, **LINES)
+        middle, tail = np.percentile(delays, [50, 99])
+        print(f"tick_s = {tick_s:<11}{cost:17.0f}{len(delays):8}{middle:36.1f}{tail:6.1f}", flush=True)
+
+
+def footprint(arguments, url):
+    rounds = [(*_bare(), *_at_work(arguments.model, url)) for _ in range(max(arguments.rounds, 3))]
+    bare_s, bare_mb, ready_s, hub_mb = map(median, zip(*rounds, strict=True))
+    print(f"\n{'50 badges':44}hub    only importing its libraries  ratio")
+    print(
+        f"{'ms from launch until a subscriber sees it':44}{1000 * ready_s:<7.0f}{1000 * bare_s:<30.0f}",
+        end="",
     )
+    print(f"{ready_s / bare_s:.2f}\n{'peak MB':44}{hub_mb:<7.0f}{bare_mb:<30.0f}{hub_mb / bare_mb:.2f}")
 
 
-@contextmanager
-def serving(command, badges, model, url, tick_s=None, **options):
-    """The process, while generated badges play to it."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        VirtualBadges.generated(badges, kinds=["accel"], **options) as fleet,
-    ):
-        config, stop = Path(folder, "hub.toml"), threading.Event()
-        fleet.write_config(config, [model], url)
-        if tick_s:
-            config.write_text(f"tick_s = {tick_s}\n{config.read_text()}")
-        player = threading.Thread(target=fleet.run, args=[stop])
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-        with subprocess.Popen([*command, config], env=environment, stderr=subprocess.DEVNULL) as process:
-            player.start()
-            try:
-                yield process
-            finally:
-                process.terminate()
-                process.wait()
-                stop.set()
-                player.join()
+def _bare():
+    line, launched_s = [sys.executable, "-c", f"{HUB_IMPORTS}; input('ready')"], time.monotonic()
+    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=ENVIRONMENT) as process:
+        process.stdout.read(1)
+        figures = time.monotonic() - launched_s, peak_mb(process.pid)
+        process.communicate(b"\n")
+    return figures
 
 
-def cost_us(command, badges, model, url, seconds, **options):
-    """Microseconds of processor time for each badge-second."""
-    with subscription(url) as messages, serving(command, badges, model, url, **options) as process:
+def _at_work(model, url):
+    with subscription(url) as messages, generated(50) as fleet, serving(HUB, fleet, [model], url) as hub:
+        while messages.get(timeout=30).document.get("state") != "online":
+            pass
+        ready_s = time.monotonic() - hub.launched_s
         time.sleep(WARM_UP_S)
-        before_s, began_s = cpu_s(process.pid), time.monotonic()
-        time.sleep(seconds)
-        used_s, lasted_s = cpu_s(process.pid) - before_s, time.monotonic() - began_s
-        assert process.poll() is None, f"{command} stopped"
-        documents = [messages.get().document for _ in range(messages.qsize())]
-    heard = {document["wearer"] for document in documents if "task" in document}
-    assert command is not HUB or len(heard) == badges, f"only {len(heard)} wearers had events"
-    return used_s / lasted_s / badges * 1e6
+        return ready_s, peak_mb(hub.pid)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+PARTS = {part.__name__: part for part in (ports, concentrators, paper, ticks, footprint)}
+
+
+def main(options=None):
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
     parser.add_argument("--model", default="speaking-demo")
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--tick", type=float, help="the hub's tick_s, if not the default")
-    parser.add_argument("--badges", type=int, nargs="+", default=[200])
-    arguments = parser.parse_args()
-    print(f"{'badges':>6}  {'run by':28}  us a badge-second (range)  times less than the loop")
-    with mosquitto() as url:
-        for badges in arguments.badges:
-            costs = {name: [] for name in CASES}
-            for _ in range(arguments.rounds):
-                for name, (command, options) in CASES.items():
-                    options = options | {"tick_s": arguments.tick}
-                    costs[name].append(
-                        cost_us(command, badges, arguments.model, url, arguments.seconds, **options)
-                    )
-            loop_us = median(next(iter(costs.values())))
-            for name, each in costs.items():
-                spread = f"{median(each):.0f} ({min(each):.0f} to {max(each):.0f})"
-                print(f"{badges:6}  {name:28}  {spread:25}  {loop_us / median(each):.1f}", flush=True)
+    arguments = parser.parse_args(options)
+    if unknown := set(arguments.parts) - PARTS.keys():
+        parser.error(f"there is no part {min(unknown)}")
+    for name in arguments.parts or PARTS:
+        with mosquitto() as url:
+            PARTS[name](arguments, url)
 
 
 if __name__ == "__main__":

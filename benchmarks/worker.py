@@ -32,7 +32,7 @@ from simulator.conversation import generate
 from tests.edge.utterances import tiny
 from tests.edge.utterances.talk import AUDIO, RATE_HZ, laid_out
 
-from .hub import HUB, cpu_s
+from .hub_runs import HUB, cpu_s
 from .mosquitto import mosquitto
 
 WARM_UP_S = 12.0
