@@ -29,9 +29,8 @@ def to_int8(
     if not float_auc - int8_auc <= MOST_AUC_LOST:
         raise InputError(
             f"int8 loses too much: AUC on the validation wearers falls from {float_auc:.3f} to "
-            f"{int8_auc:.3f}, and "
-            f"the limit is {MOST_AUC_LOST}. Nothing was written. "
-            "Train again with more data or another recipe."
+            f"{int8_auc:.3f}, and the limit is {MOST_AUC_LOST}. Nothing was written. Train again with more "
+            "data or another recipe."
         )
     measured = {"float_auc": round(float(float_auc), 4), "int8_auc": round(float(int8_auc), 4)}
     return model_file.with_card(content, replace(card, quality=card.quality | measured))

@@ -1,6 +1,6 @@
-"""A manifest's recordings with their truth, and its people split so that nobody is on two sides."""
+"""A manifest's recordings, with the truth about each wearer."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -113,6 +113,17 @@ def marked_wearers(manifest: str, recordings: list[Recording], split: str) -> se
                 "flatter the model. Give each wearer one `split`."
             )
     return {wearer for wearer, names in splits.items() if split in names}
+
+
+def slowest_signals(
+    manifest: str, streams: Iterable[Stream], kinds: Collection[str] | None
+) -> dict[str, Signal]:
+    """The slowest signal of each kind, or of these kinds."""
+    by_rate = sorted((stream.signal for stream in streams), key=lambda signal: -signal.rate_hz)
+    signals = {signal.kind: signal for signal in by_rate if not kinds or signal.kind in kinds}
+    if absent := sorted(set(kinds or ()) - set(signals)):
+        raise InputError(f"{manifest}: no file holds {absent[0]}. Correct --inputs.")
+    return signals
 
 
 def for_a_job(recording: Recording) -> Recording:

@@ -2,7 +2,6 @@
 
 import logging
 from collections import defaultdict
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,14 +13,14 @@ from firmware_protocol.signals import Bools, Floats, Ints
 from . import statistics
 from .alarms import Alarms, Tally
 from .corpus import Corpus
+from .reports.page import Figures
 from .scoring import Deployment, Scored
+from .splitting import seen_wearers
 from .truth import Spans
 
 log = logging.getLogger(__name__)
 
 MOST_CATEGORY_VALUES = 100  # a column with more holds names or notes
-
-Figures = dict[str, Any]
 
 
 def evaluate(model: Model, corpus: Corpus, deployment: Deployment | None = None) -> Figures:
@@ -29,17 +28,12 @@ def evaluate(model: Model, corpus: Corpus, deployment: Deployment | None = None)
     scored = Scored(corpus, model, deployment)
     target, probability = scored.target[scored.judged], scored.probability[scored.judged]
     known, everyone = card.training, set(scored.wearers)
-    seen = sorted(everyone & {*known.wearers, *known.validation_wearers, *known.tuning_wearers})
-    if seen:
-        log.warning(
-            "The model was trained or tuned on %d of these wearers, so the figures flatter it.", len(seen)
-        )
     figures = {
         "task": card.task,
         "model": model.name,
         "simulated": corpus.simulated,
         "wearers": len(everyone),
-        "seen_wearers": seen,
+        "seen_wearers": seen_wearers(known, everyone),
         "tuning_wearers": sorted(everyone & set(known.tuning_wearers)),
         "positive_share": float(target.mean()),
         **_ranking(scored, scored.judged, scored.target),

@@ -16,9 +16,9 @@ from .augmentation import varied
 from .corpus import Corpus, Take, for_a_job
 from .examples import Examples, examples
 from .jobs import spread
+from .labels import class_counts
 from .progress import progress
 from .recipes.recipe import Recipe
-from .splitting import class_counts
 from .truth import Truth
 
 _MOST_POSITIVE_SHARE = 0.35

@@ -11,11 +11,10 @@ from msgspec.structs import replace
 from edge.card import LABELS, Card, Training, TurnRules
 from edge.fit import check_gravity, stream_misfit
 from firmware_protocol.errors import InputError
-from firmware_protocol.signals import Signal
 
 from . import statistics
 from .calibration import calibrate, default_thresholds, sigmoid
-from .corpus import Corpus, Take
+from .corpus import Corpus, Take, slowest_signals
 from .recipes import RECIPES
 from .run import Run
 from .sampling import training_examples, validation_examples
@@ -40,12 +39,7 @@ def draft_card(
     kinds: Collection[str] | None = None,
 ) -> Card:
     """What the model will read. With no recipe named, the one that reads all that the corpus has."""
-    signals: dict[str, Signal] = {}
-    for stream in sorted(corpus.streams(), key=lambda stream: -stream.signal.rate_hz):
-        if not kinds or stream.signal.kind in kinds:
-            signals[stream.signal.kind] = stream.signal
-    if absent := sorted(set(kinds or ()) - set(signals)):
-        raise InputError(f"{corpus.manifest}: no file holds {absent[0]}. Correct --inputs.")
+    signals = slowest_signals(corpus.manifest, corpus.streams(), kinds)
     if not kinds and set(signals) - _INCIDENTAL - {"voice", "audio"}:
         signals = {kind: signal for kind, signal in signals.items() if kind not in _INCIDENTAL}
     offered = {name: recipe for name, recipe in RECIPES.items() if task in recipe.tasks}

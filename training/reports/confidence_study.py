@@ -1,17 +1,15 @@
 """The page of `study confidence`."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .evaluation import warn_of_corpus
-from .page import Page, Plot, shown
+from .cautions import signals, warn_of_corpus
+from .page import Figures, Page, Plot, shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-Figures = dict[str, Any]
 
 
 def study_page(findings: Figures) -> Page:
@@ -85,9 +83,8 @@ def study_page(findings: Figures) -> Page:
                 f"With no --{task}, its scores are not in the feature vector and it has no ablations."
             )
             continue
-        signals = "simulated" if found["simulated"] else "real"
         tested = f"{found['clips']} clips of {found['people']} held-out people"
-        caption = f"{task.capitalize()} ablations: {tested} ({signals} signals)"
+        caption = f"{task.capitalize()} ablations: {tested} ({signals(found['simulated'])})"
         page.table(caption, [_row(arm) for arm in found["arms"]])
     return page
 

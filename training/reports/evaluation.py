@@ -1,33 +1,24 @@
-"""The pages of `evaluate` and `tune`."""
+"""The pages of `evaluate` and `tune`, for `speaking` and `intention`."""
 
 import re
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..truth import SILENT_FOR_S
-from .page import Page, Plot, shown
+from .cautions import SIMULATED, signals, warn_of_corpus, warn_of_seen
+from .page import Figures, Page, Plot, shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Figures = dict[str, Any]
-
-SIMULATED = "These signals are simulated. The figures test the software, and say nothing about people."
 _NAMES = {"model": "model", "time_since_last_spoke": "time since last spoke", "chance": "chance"}
-_FEWEST_FOR_INTERVALS = 10
-_NAMED_WEARERS = 8
 
 
 def evaluation_page(figures: Figures) -> Page:
-    signals = "simulated" if figures["simulated"] else "real"
-    page = Page(f"{figures['model']}: {figures['task']} on {figures['wearers']} wearers, {signals} signals")
+    tested = f"{figures['wearers']} wearers, {signals(figures['simulated'])}"
+    page = Page(f"{figures['model']}: {figures['task']} on {tested}")
     warn_of_corpus(page, figures["simulated"], figures["wearers"])
-    if seen := figures["seen_wearers"]:
-        names = ", ".join(seen[:_NAMED_WEARERS]) + (", ..." if len(seen) > _NAMED_WEARERS else "")
-        page.warning(
-            f"The model was trained or tuned on {len(seen)} of these wearers ({names}), so the figures "
-            "flatter it. Evaluate on other people."
-        )
+    warn_of_seen(page, figures["seen_wearers"])
     if figures["auc"] is None:
         page.warning(f"There are no {'negatives' if figures['positive_share'] else 'positives'}, so no AUC.")
     plots = [Plot("ROC", partial(_roc, figures)), Plot("Calibration", partial(draw_calibration, figures))]
@@ -74,13 +65,6 @@ def tuning_page(figures: Figures) -> Page:
         "The setting was chosen on these wearers. Run `turncue evaluate` on others for fair figures."
     )
     return page
-
-
-def warn_of_corpus(page: Page, simulated: bool, wearers: int) -> None:
-    if simulated:
-        page.warning(SIMULATED)
-    if wearers < _FEWEST_FOR_INTERVALS:
-        page.warning(f"With fewer than {_FEWEST_FOR_INTERVALS} people, the intervals are too narrow.")
 
 
 def auc_of(figures: Figures) -> str:

@@ -5,8 +5,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..studies.intention.lag import TOLERATED_S, WIDEST_S
-from .evaluation import Figures, auc_of, warn_of_corpus
-from .page import COLOURS, Page, Plot, shown
+from .cautions import signals, warn_of_corpus
+from .evaluation import auc_of
+from .page import COLOURS, Figures, Page, Plot, shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,8 +24,7 @@ _THE_PAPERS_P = 0.001
 
 
 def study_page(figures: Figures) -> Page:
-    signals = "simulated" if figures["simulated"] else "real"
-    page = Page(f"Intentions to speak: {figures['wearers']} wearers, {signals} signals")
+    page = Page(f"Intentions to speak: {figures['wearers']} wearers, {signals(figures['simulated'])}")
     warn_of_corpus(page, figures["simulated"], figures["wearers"])
     _method(page, figures["settings"])
     _warn_of_lag(page, figures["lag"])

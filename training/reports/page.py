@@ -4,10 +4,13 @@ import base64
 import io
 from collections.abc import Callable, Mapping, Sequence
 from html import escape
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# What an evaluation or a study found, as `--json` prints it.
+Figures = dict[str, Any]
 
 # How every report begins, so that an earlier one can be told from a file of the user's.
 OPENING = "<!doctype html><!-- turncue report -->"

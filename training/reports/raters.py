@@ -1,14 +1,12 @@
 """What `raters` prints."""
 
-from typing import Any
-
-from .page import Page, shown
+from .page import Figures, Page, shown
 
 _LISTED = 12
 _FEWEST_A_CLASS = 10
 
 
-def raters_page(findings: dict[str, Any]) -> Page:
+def raters_page(findings: Figures) -> Page:
     raters, labels, icc = findings["raters"], findings["labels"], findings["icc"]
     page = Page(
         f"{findings['file']}: {findings['ratings']} ratings of {findings['items']} items by {len(raters)} "

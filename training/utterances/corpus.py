@@ -16,7 +16,7 @@ from firmware_protocol.signals import Signal
 from recordings.manifest import read_manifest
 from recordings.recording import Hints, Part, Recording, Stream
 
-from ..corpus import marked_wearers
+from ..corpus import marked_wearers, slowest_signals
 from ..progress import progress
 from .public_corpora import VoteRules, is_vote_table, read_emotion_folder, read_vote_table
 
@@ -89,12 +89,9 @@ class UtteranceCorpus:
         return any(stream.simulated for stream in self.streams())
 
     def signals(self, kinds: Collection[str] | None = None) -> dict[str, Signal]:
-        """The slowest signal of each kind, or of these kinds."""
-        by_rate = sorted((stream.signal for stream in self.streams()), key=lambda signal: -signal.rate_hz)
-        signals = {signal.kind: signal for signal in by_rate if signal.kind != "voice"}
-        if absent := sorted(set(kinds or ()) - set(signals)):
-            raise InputError(f"{self.manifest}: no file holds {absent[0]}. Correct --inputs.")
-        return {kind: signals[kind] for kind in sorted(kinds or signals)}
+        """Voice activity is no part of an utterance."""
+        streams = (stream for stream in self.streams() if stream.signal.kind != "voice")
+        return dict(sorted(slowest_signals(self.manifest, streams, kinds).items()))
 
     @cached_property
     def label_counts(self) -> dict[str, Counter[str]]:

@@ -1,6 +1,5 @@
 """How good an utterance model is on a corpus, judged just as the hub would judge it."""
 
-import logging
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,11 +15,10 @@ from recordings.manifest_rows import listed
 
 from .. import statistics
 from ..jobs import spread
+from ..splitting import seen_wearers
 from ..whisper.disfluency import TYPES, types_in
 from . import measures
 from .corpus import OFF_TALK, UtteranceCorpus
-
-log = logging.getLogger(__name__)
 
 # The labels which say that an utterance has none of the things that a model finds.
 NOTHING = {"none", "fluent"}
@@ -69,22 +67,17 @@ def _row(
 
 
 def evaluate(model: UtteranceModel, corpus: UtteranceCorpus) -> dict[str, Any]:
-    card, known, corpus = model.card, model.card.training, corpus.for_testing()
+    card, corpus = model.card, corpus.for_testing()
     truth, named, likely, wearer, _ = judged = judge(model, corpus)
     scored = likely.any(axis=1)
     by_label = truth[scored].ravel().astype(int), likely[scored].ravel()
     wearers = sorted(set(wearer.tolist()))
-    seen = sorted({*known.wearers, *known.validation_wearers, *known.tuning_wearers}.intersection(wearers))
-    if seen:
-        log.warning(
-            "The model was trained or tuned on %d of these wearers, so the figures flatter it.", len(seen)
-        )
     figures = {
         "task": card.task,
         "model": model.name,
         "simulated": corpus.simulated,
         "wearers": len(wearers),
-        "seen_wearers": seen,
+        "seen_wearers": seen_wearers(card.training, wearers),
         "utterances": len(truth),
         **measures.summary(card.labels, truth, named, wearer),
         "counts": dict(zip(card.labels, truth.sum(axis=0).tolist(), strict=True)),

@@ -8,7 +8,7 @@ from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Ints
 from recordings.manifest_rows import listed
 
-from ..splitting import FEWEST_WEARERS, VALIDATION_SHARE
+from ..splitting import FEWEST_WEARERS, VALIDATION_SHARE, check_people
 from ..whisper.disfluency import DISPUTED
 from .corpus import UtteranceCorpus
 
@@ -39,11 +39,7 @@ def split(corpus: UtteranceCorpus, seed: int) -> Split:
     corpus.check_labelled()
     corpus = corpus.only(corpus.wearers - corpus.marked("test"))
     counts, held_out = classes_by_wearer(corpus), corpus.marked("validation") & set(corpus.label_counts)
-    if len(counts) < (2 if held_out else FEWEST_WEARERS):
-        raise InputError(
-            f"{corpus.manifest}: too few people: {len(counts)} with labels, and training needs "
-            f"{FEWEST_WEARERS} so that one can be held out. Name each person in the `wearer` column."
-        )
+    check_people(corpus.manifest, len(counts), 2 if held_out else FEWEST_WEARERS)
     if len(labels := set().union(*counts.values())) < 2:
         raise InputError(
             f"{corpus.manifest}: every label is {corpus.labels[0]!r}. Add utterances of another class."
@@ -55,9 +51,8 @@ def split(corpus: UtteranceCorpus, seed: int) -> Split:
     everyone = set(counts)
     for wearer in np.random.default_rng(seed).permutation(list(counts)).tolist() if not held_out else ():
         grown = held_out | {wearer}
-        wanted = len(held_out) < round(VALIDATION_SHARE * len(counts)) or set(counts[wearer]) - labels_of(
-            held_out
-        )
+        too_few = len(held_out) < round(VALIDATION_SHARE * len(counts))
+        wanted = too_few or counts[wearer] - labels_of(held_out)
         if wanted and len(grown) <= len(counts) / 2 and labels_of(everyone - grown) == labels:
             held_out = grown
     if not held_out or labels_of(everyone - held_out) != labels:

@@ -10,7 +10,7 @@ import numpy as np
 from edge.utterances.card import UtteranceCard
 from firmware_protocol.signals import Floats, Ints
 
-from ..run import card_text, opened_run, write_run
+from ..run_folder import card_text, opened_run, write_run
 
 MOST_F1_LOST = 0.02
 _USES = ("calibration", "validation")

@@ -1,48 +1,14 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from edge.card import HOP_S
 
-from .options import AsJson, Columns, Kind, Manifest, ModelName, Rate, Unit, hints, number
+from .deployment_options import Delay, Latency, Speaking, VoiceChannel, WrongFrames, deployment_of
+from .options import AsJson, Columns, Kind, Manifest, ModelName, Rate, Unit, hints
 from .reporting import report
-from .worker_options import Dask, Jobs
-
-if TYPE_CHECKING:
-    from training.scoring import Deployment
-
-VoiceChannel = Annotated[
-    bool | None,
-    typer.Option(
-        "--voice-channel/--no-voice-channel",
-        help="Whether the badges will have one. By default, only if the model reads it.",
-        show_default=False,
-    ),
-]
-Delay = Annotated[
-    float, typer.Option(metavar="S", min=0, max=10, callback=number, help="Make the voice channel late.")
-]
-WrongFrames = Annotated[
-    float,
-    typer.Option(metavar="SHARE", min=0, max=0.5, callback=number, help="Flip this share of its frames."),
-]
-Speaking = Annotated[
-    str | None, typer.Option(metavar="MODEL", help="A speaking model that replaces the voice channel.")
-]
-Latency = Annotated[
-    float,
-    typer.Option(metavar="S", min=0, max=10, callback=number, help="From a sample to its event being sent."),
-]
-
-
-def deployment_of(
-    voice_channel: bool | None, delay: float, wrong_frames: float, speaking: str | None, latency: float
-) -> "Deployment":
-    from edge.model import Model
-    from training.scoring import Deployment
-
-    return Deployment(voice_channel, delay, wrong_frames, Model.load(speaking) if speaking else None, latency)
+from .training_options import Dask, Jobs
 
 
 def evaluate(
@@ -80,10 +46,8 @@ def evaluate(
         with workers(jobs, dask):
             evaluate_utterances(path, card, manifest, hints(rate, unit, kind, columns), html, as_json)
         return
-    loaded, deployment = (
-        Model.load(model),
-        deployment_of(voice_channel, delay, wrong_frames, speaking, latency),
-    )
+    loaded = Model.load(model)
+    deployment = deployment_of(voice_channel, delay, wrong_frames, speaking, latency)
 
     def measure() -> dict[str, Any]:
         corpus = Corpus.read(manifest, loaded.card.task, loaded.card.turns, hints(rate, unit, kind, columns))

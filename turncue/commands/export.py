@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from .training_options import check_model_destination
+
 
 def export(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A folder from `turncue train`.")],
@@ -21,10 +23,10 @@ def export(
     from export.int8 import to_int8
     from firmware_protocol.errors import InputError
     from training import run as runs
+    from training.run_folder import card_text
     from training.utterances.run import is_utterance_run
 
-    if output.exists() and not model_file.is_model(str(output)):
-        raise InputError(f"{output}: it exists, and is not a model. Choose another name.")
+    check_model_destination(output)
     targets.check_destinations(output, onnx=onnx, c=c)
     if is_utterance_run(run):
         from .utterance_tasks import export_utterances
@@ -35,7 +37,7 @@ def export(
         return
     if c:
         with suppress(DecodeError):  # loading the run says what is wrong with its card
-            c_source.check_fits(json.decode(runs.card_text(run), type=Card), run)
+            c_source.check_fits(json.decode(card_text(run), type=Card), run)
     network, card, calibration, validation, target = runs.load(run)
     try:
         content = to_int8(network, replace(card, name=output.stem), calibration, validation, target)

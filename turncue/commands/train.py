@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from .options import Columns, Kind, Manifest, Rate, Seed, Unit, hints
+from .training_options import Dask, Jobs, ShortestPause, ShortestTurn, kinds_of
 from .whisper_options import (
     Balance,
     Clips,
@@ -17,7 +18,6 @@ from .whisper_options import (
     as_typed,
     given,
 )
-from .worker_options import Dask, Jobs
 
 if TYPE_CHECKING:
     from edge.card import Card
@@ -42,12 +42,8 @@ def train(
     horizon: Annotated[
         float, typer.Option(metavar="S", min=0.1, max=10, help="How far an intention looks.")
     ] = 1.0,
-    shortest_pause: Annotated[
-        float, typer.Option(metavar="S", min=0, max=10, help="Shorter ones are filled.")
-    ] = 1.5,
-    shortest_turn: Annotated[
-        float, typer.Option(metavar="S", min=0, max=10, help="Shorter ones are dropped.")
-    ] = 1.5,
+    shortest_pause: ShortestPause = 1.5,
+    shortest_turn: ShortestTurn = 1.5,
     epochs: Annotated[int | None, typer.Option(metavar="N", min=1)] = None,
     encoder: Encoder = None,
     stress: Stress = None,
@@ -75,13 +71,15 @@ def train(
     from training import run as runs
     from training.corpus import Corpus
     from training.jobs import workers
+    from training.reports.cautions import signals
+    from training.run_folder import check_destination
     from training.train import draft_card
     from training.train import train as train_card
     from training.utterances.recipes import RECIPES
 
     if task not in (tasks := (*LABELS, *RECIPES)):
         raise InputError(f"There is no task {task!r} to train. Choose from {', '.join(tasks)}.")
-    kinds = inputs.lower().replace(",", " ").split() if inputs else None
+    kinds = kinds_of(inputs)
     options = given(
         task,
         recipe,
@@ -116,9 +114,9 @@ def train(
     rules = TurnRules(shortest_pause, shortest_turn)
     corpus = Corpus.read(manifest, task, rules, hints(rate, unit, kind, columns))
     card = draft_card(corpus, task, rules, recipe, window_s=window, horizon_s=horizon, kinds=kinds)
-    runs.check_destination(output)
+    check_destination(output)
     with workers(jobs, dask):
         run = train_card(corpus, card, seed, epochs)
     runs.save(run._replace(card=signed(run.card)), output)
-    signals = "simulated" if run.card.training.simulated else "real"
-    print(f"{output}: AUC {run.card.quality['float_auc']:.3f} on the validation wearers ({signals} signals).")
+    auc, simulated = run.card.quality["float_auc"], run.card.training.simulated
+    print(f"{output}: AUC {auc:.3f} on the validation wearers ({signals(simulated)}).")

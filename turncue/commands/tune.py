@@ -6,9 +6,10 @@ import typer
 from edge.card import HOP_S
 from firmware_protocol.errors import InputError
 
-from .evaluate import Delay, Latency, Speaking, VoiceChannel, WrongFrames, deployment_of
+from .deployment_options import Delay, Latency, Speaking, VoiceChannel, WrongFrames, deployment_of
 from .options import AsJson, Columns, Kind, Manifest, ModelName, Rate, Unit, hints, number
 from .reporting import report
+from .training_options import check_model_destination
 
 
 def tune(
@@ -40,15 +41,12 @@ def tune(
     from training.corpus import Corpus
     from training.reports.evaluation import tuning_page
 
-    loaded, deployment = (
-        Model.load(model),
-        deployment_of(voice_channel, delay, wrong_frames, speaking, latency),
-    )
+    loaded = Model.load(model)
+    deployment = deployment_of(voice_channel, delay, wrong_frames, speaking, latency)
     path = output or model_file.locate(model)
     if path.resolve().parent == model_file.BUNDLED.resolve():
         raise InputError(f"{model}: a bundled model is never changed. Add -o OUT.tflite to tune a copy.")
-    if path.is_dir() or (path.exists() and not model_file.is_model(str(path))):
-        raise InputError(f"{path}: it exists, and is not a model. Choose another name.")
+    check_model_destination(path)
 
     def measure() -> dict[str, Any]:
         corpus = Corpus.read(manifest, loaded.card.task, loaded.card.turns, hints(rate, unit, kind, columns))

@@ -13,12 +13,13 @@ from edge.utterances.model import UtteranceModel
 from export.utterances import to_tflite
 from firmware_protocol.errors import InputError
 from recordings.recording import Hints
-from training.run import WORK, check_destination
+from training.reports.cautions import signals
+from training.reports.utterance_evaluation import evaluation_page
+from training.run_folder import WORK, check_destination
 from training.utterances import run as runs
 from training.utterances.corpus import UtteranceCorpus
 from training.utterances.evaluation import evaluate
 from training.utterances.recipes.recipe import Request
-from training.utterances.report import evaluation_page
 from training.utterances.train import train
 
 from .reporting import report
@@ -38,8 +39,8 @@ def train_utterances(
     run = train(corpus, dataclasses.replace(request, options=options | {"work": output / WORK}), recipe)
     runs.save(run._replace(card=signed(run.card)), output)
     shutil.rmtree(output / WORK, ignore_errors=True)
-    score, signals = run.card.quality["macro_f1"], "simulated" if run.card.training.simulated else "real"
-    print(f"{output}: macro-F1 {score:.3f} on the validation wearers ({signals} signals).")
+    score, simulated = run.card.quality["macro_f1"], run.card.training.simulated
+    print(f"{output}: macro-F1 {score:.3f} on the validation wearers ({signals(simulated)}).")
 
 
 def export_utterances(folder: Path, output: Path) -> None:

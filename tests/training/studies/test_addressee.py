@@ -9,8 +9,8 @@ from firmware_protocol.signals import Signal
 from recordings.files import NO_HINTS
 from recordings.recording import Part, Recording, stream_of
 from simulator.conversation import ON_REQUEST, generate
+from training.reports.addressee_study import study_page
 from training.studies.addressee.experiments import study
-from training.studies.addressee.page import study_page
 from training.studies.addressee.reading import reading_s
 from training.studies.addressee.speech_rate import anova, cohens_d, rates_of
 from training.utterances import discriminant

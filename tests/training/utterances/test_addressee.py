@@ -58,7 +58,7 @@ def test_evaluate_gives_json_and_a_report_and_says_who_was_seen(folder):
     figures = json.loads(turncue("evaluate", *arguments, "--json"))
     assert len(figures["seen_wearers"]) == figures["wearers"]
     assert sum(sum(row.values()) for row in figures["confusion"].values()) == figures["utterances"]
-    assert "flatters" in (folder / "report.html").read_text()
+    assert "flatter it" in (folder / "report.html").read_text()
 
 
 def test_the_discriminant_exports_and_scores_as_it_was_trained(folder):

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firmware_protocol.errors import InputError
 from firmware_protocol.signals import Floats
 
+from ...splitting import check_people
 from ...utterances.corpus import UtteranceCorpus
 from ...utterances.folds import Split, folds_by_person, split
 from ...whisper.methods import Method
@@ -67,11 +67,7 @@ def folds_of(corpus: UtteranceCorpus, seed: int) -> list[Fold]:
     """Each labelled person is tested in one fold. There, no stage meets even their unlabelled clips."""
     corpus.check_labelled()
     people = np.array(list(corpus.label_counts))
-    if len(people) < FOLDS:
-        raise InputError(
-            f"{corpus.manifest}: too few people: {len(people)} with labels, and {FOLDS} folds need {FOLDS}. "
-            "Name each person in the `wearer` column."
-        )
+    check_people(corpus.manifest, len(people), FOLDS, f"{FOLDS} folds need {FOLDS}")
     number = folds_by_person(people, seed, FOLDS)
     tested = [frozenset(people[number == fold].tolist()) for fold in range(FOLDS)]
     return [Fold(split(corpus.only(corpus.wearers - own), seed), own) for own in tested]

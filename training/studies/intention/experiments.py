@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,14 +17,13 @@ from ...corpus import Corpus
 from ...examples import Examples
 from ...jobs import spread
 from ...recipes import RECIPES
+from ...reports.page import Figures
 from . import significance
 from .cases import EXPERIMENTS, span_s
 from .lag import lags
 from .plan import FOLDS, SUCCESSFUL, Settings, Trial, plan
 
 log = logging.getLogger(__name__)
-
-Figures = dict[str, Any]
 
 # On one core of a small server: to set a model up, and for the paper's network to learn from, or
 # to score, a second of signal.

@@ -12,7 +12,8 @@ from firmware_protocol.signals import Bools, Floats, Ints
 
 from ...corpus import Corpus
 from ...examples import Examples
-from ...splitting import FEWEST_WEARERS, check_labels
+from ...labels import check_labels
+from ...splitting import check_people
 from ...train import draft_card
 from .cases import EXPERIMENTS, Cases, cases_of, span_s
 from .frames import Series, as_a_hub_would, series_of, z_scored_whole
@@ -82,11 +83,7 @@ def plan(corpus: Corpus, settings: Settings) -> list[Trial]:
     card = cards[settings.windows_s[0]]
     corpus = corpus.in_memory({spec.kind for spec in card.inputs})
     corpus = corpus.only(check_labels(corpus, card))
-    if len(corpus.wearers) < FEWEST_WEARERS:
-        raise InputError(
-            f"{corpus.manifest}: too few people: {len(corpus.wearers)} with labels, and {FOLDS} folds of "
-            f"unseen people need {FEWEST_WEARERS}. Record more wearers, and name each in the `wearer` column."
-        )
+    check_people(corpus.manifest, len(corpus.wearers), FOLDS, f"{FOLDS} folds of unseen people need {FOLDS}")
     causal = published = series_of(corpus, card, as_a_hub_would)
     if settings.recipe == "paper":
         published = series_of(corpus, card, z_scored_whole)

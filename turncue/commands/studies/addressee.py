@@ -4,7 +4,7 @@ import typer
 
 from ..options import AsJson, Columns, Kind, Manifest, Rate, Seed, Unit, hints
 from ..reporting import ReportFile, report
-from ..worker_options import Dask, Jobs
+from ..training_options import Dask, Jobs, kinds_of
 
 
 def addressee(
@@ -27,11 +27,11 @@ def addressee(
 ) -> None:
     """On-Talk against Off-Talk: speech rate, and detection from audio and biosignals."""
     from training.jobs import workers
+    from training.reports.addressee_study import study_page
     from training.studies.addressee.experiments import study
-    from training.studies.addressee.page import study_page
     from training.utterances.corpus import UtteranceCorpus
 
-    kinds = inputs.lower().replace(",", " ").split() if inputs else None
+    kinds = kinds_of(inputs)
 
     def measure() -> dict[str, Any]:
         return study(UtteranceCorpus.read(manifest, hints(rate, unit, kind, columns)), on_talk, kinds, seed)

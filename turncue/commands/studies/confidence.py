@@ -8,6 +8,7 @@ from firmware_protocol.errors import InputError
 
 from ..options import AsJson, Manifest, Seed, positive
 from ..reporting import ReportFile, report
+from ..training_options import Dask, Jobs
 from ..whisper_options import (
     Balance,
     Clips,
@@ -20,7 +21,6 @@ from ..whisper_options import (
     given,
     read_corpora,
 )
-from ..worker_options import Dask, Jobs
 
 
 def confidence(

@@ -4,9 +4,9 @@ import typer
 
 from firmware_protocol.errors import InputError
 
-from ..options import AsJson, Columns, Kind, Manifest, Rate, Seed, Unit, hints, moment, number
+from ..options import AsJson, Columns, Kind, Manifest, Rate, Seed, Unit, hints, moment
 from ..reporting import ReportFile, report
-from ..worker_options import Dask, Jobs
+from ..training_options import Dask, Jobs, ShortestPause, ShortestTurn
 
 _SHORTEST_WINDOW_S, _LONGEST_WINDOW_S = 0.1, 30
 
@@ -49,12 +49,8 @@ def intention(
         int, typer.Option(metavar="N", min=4, help="The most windows that one model learns from.")
     ] = 600,
     redraws: Annotated[int, typer.Option(metavar="N", min=2, max=10_000, help="Of the negatives.")] = 100,
-    shortest_pause: Annotated[
-        float, typer.Option(metavar="S", min=0, max=10, callback=number, help="Shorter ones are filled.")
-    ] = 1.5,
-    shortest_turn: Annotated[
-        float, typer.Option(metavar="S", min=0, max=10, callback=number, help="Shorter ones are dropped.")
-    ] = 1.5,
+    shortest_pause: ShortestPause = 1.5,
+    shortest_turn: ShortestTurn = 1.5,
     seed: Seed = 0,
     jobs: Jobs = 1,
     dask: Dask = None,
