@@ -1,5 +1,8 @@
 """Users' text in a CSV file that a spreadsheet may open."""
 
+import re
+
+_NEEDS_QUOTES = re.compile('[,;"\t\r\n]')
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -7,4 +10,4 @@ def cell(text: str) -> str:
     """Quoted where CSV needs it, and behind an apostrophe where a spreadsheet would run it."""
     if text.startswith(_FORMULA_STARTS):
         text = "'" + text
-    return '"' + text.replace('"', '""') + '"' if any(mark in text for mark in ',;"\t\r\n') else text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

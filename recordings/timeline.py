@@ -1,6 +1,7 @@
 """Placing a file's streams and labels on a recording's timeline."""
 
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -61,14 +62,15 @@ def _blocks_towards(stream: Stream, start_s: float) -> Iterator[Block]:
     A manifest may cut one long file into a thousand rows. So a reading that is left off is kept, with its
     last block, for the next row to carry on.
     """
-    block, rest = _left_off.pop(stream.blocks, (None, iter(())))
+    key = os.getpid(), stream.blocks  # a forked child shares its parent's place in an open file
+    block, rest = _left_off.pop(key, (None, iter(())))
     if block is None or block.time_s[0] >= start_s:
         block = next(rest := stream.blocks(), None)
     while block is not None:
         try:
             yield block
         except GeneratorExit:
-            _left_off[stream.blocks] = block, rest
+            _left_off[key] = block, rest
             for oldest in list(_left_off)[:-_MOST_LEFT_OFF]:
                 _left_off.pop(oldest, None)
             raise

@@ -1,8 +1,11 @@
+import multiprocessing
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from firmware_protocol.signals import Signal
+from recordings.inputs import open_one
 from recordings.recording import Block, Stream
 from recordings.timeline import Placement
 
@@ -38,3 +41,14 @@ def test_cuts_that_follow_each_other_read_their_file_once():
     for start_s in np.arange(0.5, 499, 2):
         Placement(start_s, start_s + 1).stream(stream).read()
     assert len(read) == 100
+
+
+def test_a_forked_process_that_reads_a_cut_leaves_its_parents_reading_whole(tmp_path):
+    (tmp_path / "a.csv").write_text("time_s,eda\n" + "".join(f"{n / 4},{n}\n" for n in range(100_000)))
+    (stream,) = open_one(tmp_path / "a.csv").streams
+    Placement(1, 2).stream(stream).read()
+    later = Placement(15_000, 15_001).stream(stream)
+    child = multiprocessing.get_context("fork").Process(target=later.read)
+    child.start()
+    child.join()
+    assert later.read().values[:, 0].tolist() == [60_000, 60_001, 60_002, 60_003]
