@@ -21,6 +21,8 @@ from .utterances.judging import Judged
 from .utterances.model import UtteranceModel
 from .utterances.pieces import Arrival, Sorter
 
+_NOTHING_DETECTED = Detected()
+
 
 class Progress(NamedTuple):
     results: Results
@@ -53,8 +55,10 @@ class Core:
 
     def advance(self, arrivals: Iterable[Arrival], now_s: float) -> Progress:
         for_windows, pieces = self._sorter.sort(arrivals)
-        detected = self._hearing.push(pieces, now_s) if self._hearing else Detected()
-        for_windows = [*detected.openings, *for_windows, *(one.samples() for one in detected.samples)]
+        detected = _NOTHING_DETECTED
+        if self._hearing and (pieces or not self._hearing.idle):
+            detected = self._hearing.push(pieces, now_s)
+            for_windows = [*detected.openings, *for_windows, *(one.samples() for one in detected.samples)]
         results = self.pipeline.advance(Step(for_windows, now_s))
         if self._cutter is None:
             return Progress(results, [], detected)

@@ -1,5 +1,6 @@
 """Events, and the JSON that subscribers get. edge/schemas describes it."""
 
+import math
 import secrets
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -9,6 +10,7 @@ import msgspec
 
 _LIFETIME_S = {"speaking": 5.0}
 _DEFAULT_LIFETIME_S = 60.0
+_FRACTIONS = [f".{millisecond:03}Z" for millisecond in range(1000)]
 
 
 class Event(msgspec.Struct):
@@ -36,8 +38,8 @@ class Event(msgspec.Struct):
 
 
 def rfc3339(unix_s: float) -> str:
-    second, microsecond = divmod(round(unix_s * 1e6), 1_000_000)
-    return f"{_to_the_second(second)}.{microsecond // 1000:03}Z"
+    millisecond = math.floor(unix_s * 1000 + 0.0005)
+    return _to_the_second(millisecond // 1000) + _FRACTIONS[millisecond % 1000]
 
 
 @lru_cache(maxsize=256)

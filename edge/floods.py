@@ -67,10 +67,9 @@ class IgnoredLinks:
         self.since_s: dict[int, float] = {}
 
     def review(self, chatter: Sequence[int], on_link: Mapping[int, Sequence[int]], now_s: float) -> None:
-        if len(chatter) >= MOST_CHATTER:
-            for link, count in Counter(chatter).items():
-                if count >= MOST_CHATTER and len(on_link[link]) == 1:
-                    self.since_s[link] = now_s
+        for link, count in Counter(chatter).items():
+            if count >= MOST_CHATTER and len(on_link[link]) == 1:
+                self.since_s[link] = now_s
 
     def sift(self, chunks: Sequence[Chunk], now_s: float) -> tuple[list[Chunk], list[int]]:
         """The other links' chunks, and the links that are heeded again from now on."""

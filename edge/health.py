@@ -1,6 +1,7 @@
 """How each badge is doing, from what it sends."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,8 @@ class Health:
         self._lost = np.zeros(badges * MAX_STREAMS, np.int64)  # by the last `forget_repeats`
         # Streams that were described again, and have sent nothing since.
         self._resuming: set[int] = set()
+        # Counting a few seconds' packets at once is far cheaper than counting each tick's.
+        self._uncounted: list[Packets] = []
         self._signals: dict[int, Signal] = {}
         self._simulated: dict[int, bool] = {}
         self._stated_hz = np.full(badges * MAX_STREAMS, np.nan)
@@ -56,6 +59,7 @@ class Health:
 
     def described(self, described: Described, *, counts_from_boot: bool = False) -> None:
         badge = described.badge
+        self._count()
         self._counted[badge], self._simulated[badge] = described.counted, described.simulated
         self._sent_before[self._streams(badge)] = self._sent(self._streams(badge))
         self._first[self._streams(badge)] = _NOT_YET
@@ -72,9 +76,7 @@ class Health:
         for stream in self._resuming and self._resuming.intersection(packets.stream.tolist()):
             self._resume(stream, int(packets.first[packets.stream == stream][0]), now_s)
         self._heard_s[packets.stream] = now_s
-        np.add.at(self._received, packets.stream, packets.length)
-        np.minimum.at(self._first, packets.stream, packets.first)
-        self._end[packets.stream] = packets.first + packets.length
+        self._uncounted.append(packets)
 
     def heard_since(self, time_s: float) -> Bools:
         """For each badge."""
@@ -111,11 +113,13 @@ class Health:
 
     def true_rates_hz(self) -> Floats:
         """For each stream, by the hub's clock, with the samples known to be lost. NaN until measured."""
+        self._count()
         span_s = self._heard_s - self._mark_s
         return (self._end - self._mark) / np.where(span_s >= _RATE_SPAN_S, span_s, np.nan)
 
     def newly_off_rate(self) -> Iterator[tuple[int, Signal, float]]:
         """Call every few seconds. Gives each stream once, with its true rate, if that is far off."""
+        self._count()
         unmarked = np.isnan(self._mark_s) & (self._first != _NOT_YET)
         self._mark[unmarked], self._mark_s[unmarked] = self._end[unmarked], self._heard_s[unmarked]
         true_hz, span_s = self.true_rates_hz(), np.maximum(self._heard_s - self._mark_s, _RATE_SPAN_S)
@@ -135,7 +139,16 @@ class Health:
         elif first <= (silence_s + _RATE_JITTER_S) * fastest_hz:
             self._sent_before[stream] += first
 
+    def _count(self) -> None:
+        if self._uncounted:
+            stream, first, length = map(np.concatenate, islice(zip(*self._uncounted, strict=True), 3))
+            self._uncounted = []
+            np.add.at(self._received, stream, length)
+            np.minimum.at(self._first, stream, first)
+            self._end[stream] = first + length
+
     def _counts(self) -> tuple[Ints, Ints]:
+        self._count()
         sent = self._sent(slice(None))
         lost = np.maximum(sent - self._received, self._lost)
         return np.maximum(sent - lost, 0), lost

@@ -44,6 +44,8 @@ TICK_TRIM = 0.983
 GIVE_UP_AFTER_S = 10.0
 # Once the ticks have begun, each step of a login waits for the next one.
 _FIRST_LOGIN_S = 0.1
+_LISTEN_S = 0.03  # for the answers to probes. A later one is stamped with its tick.
+_CHORES_EVERY_S = 0.2
 
 
 class Hub:
@@ -124,19 +126,25 @@ class Hub:
     def _loop(self, stop: threading.Event) -> None:
         tick_s, due_s = self._config.tick_s * TICK_TRIM, self.now_s()
         give_up_s = time.monotonic() + GIVE_UP_AFTER_S
+        chores_s, cpu_s = 0.0, time.thread_time()
         while not stop.is_set():
             due_s = max(due_s + tick_s, self.now_s())
             self._greet()
-            chunks = self._listen(due_s) if self._probe() else self._sleep_then_read(due_s)
-            began_s, cpu_s, badges = self.now_s(), time.thread_time(), len(self.ingest.roster.badges)
+            chunks = self._listen(due_s) if self._probe() else []
+            time.sleep(max(due_s - self.now_s(), 0) / self._speed)
+            chunks += self._links.read()
+            began_s, badges = self.now_s(), len(self.ingest.roster.badges)
             tick = self.ingest.take(chunks, began_s)
-            self._act_on(tick._replace(skip=self._overload.skip(began_s, badges)))
-            took_s, cpu_s = self.now_s() - began_s, time.thread_time() - cpu_s
-            self._overload.ticked(took_s / self._speed, cpu_s, badges, on_time=took_s < max(tick_s, 0.1))
-            self._watchdog.beat()
-            self._reloader.attend(self._running, self._reload)
-            if not self._links.worth_waiting_for and time.monotonic() > give_up_s:
-                raise InputError(f"Stopping, since no port opened in {GIVE_UP_AFTER_S:g} s.")
+            self._act_on(tick._replace(skip=skip) if (skip := self._overload.skip(began_s, badges)) else tick)
+            took_s, cpu_before_s, cpu_s = (self.now_s() - began_s) / self._speed, cpu_s, time.thread_time()
+            on_time = took_s * self._speed < max(tick_s, 0.1)
+            self._overload.ticked(took_s, min(cpu_s - cpu_before_s, took_s), badges, on_time=on_time)
+            if began_s >= chores_s:
+                chores_s = began_s + _CHORES_EVERY_S
+                self._watchdog.beat()
+                self._reloader.attend(self._running, self._reload)
+                if time.monotonic() > give_up_s and not self._links.worth_waiting_for:
+                    raise InputError(f"Stopping, since no port opened in {GIVE_UP_AFTER_S:g} s.")
 
     def _running(self) -> Running:
         return Running(
@@ -188,13 +196,9 @@ class Hub:
                 probed = True
         return probed
 
-    def _sleep_then_read(self, until_s: float) -> list[Chunk]:
-        time.sleep(max(until_s - self.now_s(), 0) / self._speed)
-        return self._links.read()
-
-    def _listen(self, until_s: float) -> list[Chunk]:
+    def _listen(self, due_s: float) -> list[Chunk]:
         """Waking for each arrival costs CPU, but a probe's answer is worth only as much as its stamp."""
-        chunks = self._links.read()
+        chunks, until_s = self._links.read(), min(due_s, self.now_s() + _LISTEN_S * self._speed)
         while (left_s := until_s - self.now_s()) > 0:
             chunks += self._links.read(left_s / self._speed)
         return chunks
@@ -202,14 +206,21 @@ class Hub:
     def _act_on(self, tick: Tick) -> None:
         for send in tick.sends:
             self._links.write(*send)
-        self._fit.take([entry for entry in tick.entries if isinstance(entry, Opened)], tick.now_s)
-        arrivals = [entry for entry in tick.entries if isinstance(entry, Opened | Stamped)]
+        openings: list[Opened] = []
+        arrivals: list[Opened | Stamped] = []
+        for entry in tick.entries:
+            if isinstance(entry, Opened):
+                openings.append(entry)
+            if isinstance(entry, (Stamped, Opened)):
+                arrivals.append(entry)
+        self._fit.take(openings, tick.now_s)
         self._core.pipeline.skip([tick.skip] if tick.skip else ())
         self._conclude(tick, self._core.advance(arrivals, tick.now_s))
 
     def _conclude(self, tick: Tick, progress: Progress, *, last: bool = False) -> None:
         results, cuts, detected = progress
-        results.events.extend(self._core.events_of(self.judges.exchange(cuts, last=last)))
+        if judged := self.judges.exchange(cuts, last=last):
+            results.events.extend(self._core.events_of(judged))
         if self.recorder:
             entries = [*detected.openings, *tick.entries, *detected.samples]
             self.recorder.take(tick._replace(entries=entries), results.events)

@@ -27,7 +27,7 @@ from recordings.arrivals import Opened, Skip, Stamped, Step
 
 from . import clocks
 from .config import BadgeConfig
-from .floods import FASTEST, Allowance, IgnoredLinks
+from .floods import FASTEST, MOST_CHATTER, Allowance, IgnoredLinks
 from .health import Health
 from .roster import Roster
 from .rows import grown
@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 PROBE_EVERY_S = 10.0
 # An answer may be stuck behind late samples, so a probe is repeated each tick until one is quick.
 _PROBE_TRIES, _QUICK_ANSWER_S = 6, 0.01
+_ROUTINE_PROBE_TRIES = 3
 # Boards print a few lines as they boot, and a port opens in mid-frame. That is worth no warning.
 _WARN_AT_DISCARDS = 10
 
@@ -120,9 +121,9 @@ class Ingest:
         """Every link now and then, and at once a link that has a new clock on it."""
         if now_s >= self._next_probe_s:
             self._next_probe_s = now_s + PROBE_EVERY_S
-            self._probes_owed = dict.fromkeys(self._driver_of_link, _PROBE_TRIES)
-        owed = self._probes_owed
-        self._probes_owed = {link: tries - 1 for link, tries in owed.items() if tries > 1}
+            self._probes_owed = dict.fromkeys(self._driver_of_link, _ROUTINE_PROBE_TRIES) | self._probes_owed
+        if owed := self._probes_owed:
+            self._probes_owed = {link: tries - 1 for link, tries in owed.items() if tries > 1}
         return owed
 
     def closing(self, links: Iterable[int] | None = None) -> list[Send]:
@@ -130,7 +131,9 @@ class Ingest:
         return [send for link in links for send in self._driver_of_link[link].closing(link)]
 
     def probe(self, link: int, now_s: float) -> bytes:
-        return self._driver_of_link[link].probe(link, now_s)
+        if not (probe := self._driver_of_link[link].probe(link, now_s)):
+            self._probes_owed.pop(link, None)
+        return probe
 
     def take(self, chunks: Sequence[Chunk], now_s: float) -> Tick:
         tick, self._reopened = Tick([*self._reopened], [], now_s), []
@@ -165,7 +168,8 @@ class Ingest:
                 self._count(report)
                 chatter.append(report.link)
         self._learn_from(answers)
-        self._ignored.review(chatter, self.roster.on_link, now_s)
+        if len(chatter) >= MOST_CHATTER:
+            self._ignored.review(chatter, self.roster.on_link, now_s)
         if now_s >= self._period_ends_s:
             self.clocks.close_period()
             self.health.forget_repeats()

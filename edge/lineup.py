@@ -30,6 +30,7 @@ class Lineup:
         # Streams' numbers are raised by this. Below it lies each row's inferred voice activity.
         self.first_stream = max(len(groups), MAX_BADGES)
         self._streams: list[dict[int, Opened]] = [{} for _ in groups]
+        self.simulated_rows: set[int] = set()
         self.tasks: dict[str, Task] = {model.card.task: Task(model, self._group_of_row) for model in models}
         if len(self.tasks) < len(models):
             names = ", ".join(model.card.name for model in models)
@@ -38,9 +39,6 @@ class Lineup:
         self.successors: dict[str, tuple[Task, float]] = {}
         self.floor = self._new_floor()
         self.voice_switch = Switch(len(groups), 0.5, 0.5)
-
-    def is_simulated(self, row: int) -> bool:
-        return any(opened.simulated for opened in self._streams[row].values())
 
     def open(self, opened: Opened) -> None:
         row, speaking = self._row_of[opened.wearer], self.tasks.get("speaking")
@@ -65,6 +63,7 @@ class Lineup:
             task.regroup(self._group_of_row)
         for row in map(self._row_of.__getitem__, reset):
             self._streams[row] = {}
+            self.simulated_rows.discard(row)
             self.floor.feed.close(row)
             for task in self._every_task():
                 task.windows.close(row)
@@ -113,6 +112,8 @@ class Lineup:
 
     def _route(self, opened: Opened, row: int) -> None:
         self._streams[row][opened.stream] = opened
+        self.simulated_rows.discard(row)
+        self.simulated_rows.update(row for one in self._streams[row].values() if one.simulated)
         self.floor.feed.open(opened, row)
         for task in self._every_task():
             if not (opened.inferred and task.model.card.task == "speaking"):

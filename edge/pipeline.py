@@ -1,8 +1,8 @@
 """The core: arrivals in, scores and events out. It does no I/O and is handed the time."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import count
+from itertools import compress, count
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .utterances.judging import Judged
 
 OUTCOME_PATIENCE_S = 5.0  # how long past its time an outcome waits for voice activity
+_TIME = attrgetter("time_s")
 
 
 class Scores(NamedTuple):
@@ -57,11 +58,16 @@ class Activity(NamedTuple):
     fresh: Bools
 
 
-def by_channels(arrivals: Sequence[Samples]) -> dict[int, Samples]:
-    batches = defaultdict(list)
+def by_channels(arrivals: Sequence[Samples], first_stream: int = 0) -> dict[int, Samples]:
+    """With their streams' numbers raised by `first_stream`."""
+    batches: dict[int, list[Samples]] = {}
     for samples in arrivals:
-        batches[samples.values.shape[1]].append(samples)
-    return {channels: join(alike) for channels, alike in batches.items()}
+        batches.setdefault(samples.values.shape[1], []).append(samples)
+    joined = {}
+    for channels, alike in batches.items():
+        stream, index, time_s, arrival_s, values = join(alike)
+        joined[channels] = Samples(stream + first_stream, index, time_s, arrival_s, values)
+    return joined
 
 
 class Pipeline:
@@ -98,8 +104,9 @@ class Pipeline:
                 waiting = []
                 self.lineup.open(arrival)
         self._score(waiting, results)
-        self._resolve(self.lineup.floor, step.now_s, results)
-        results.events.sort(key=lambda event: event.time_s)
+        if self._awaiting_outcome:
+            self._resolve(self.lineup.floor, step.now_s, results)
+        results.events.sort(key=_TIME)
         return results
 
     def finish(self) -> Results:
@@ -129,11 +136,8 @@ class Pipeline:
             arrivals = [samples for samples in awake if len(samples.index)]
         if not arrivals:
             return
-        samples = {
-            channels: batch._replace(stream=batch.stream + self.lineup.first_stream)
-            for channels, batch in by_channels(arrivals).items()
-        }
-        speaking, intention = map(self.lineup.tasks.get, ("speaking", "intention"))
+        samples, tasks = by_channels(arrivals, self.lineup.first_stream), self.lineup.tasks
+        speaking, intention = tasks.get("speaking"), tasks.get("intention")
         if speaking and (inferred := self._infer_speaking(speaking, samples, results)):
             samples[1] = join([samples[1], inferred]) if 1 in samples else inferred
         for successor, _ in self.lineup.successors.values():
@@ -218,7 +222,7 @@ class Pipeline:
         continues = self.lineup.floor.held_a_turn(position[fired], age_s[fired]).tolist()
         for hop, held in zip(fired, continues, strict=True):
             event = self._event(hops, hop, "intention", card.labels[held], probability[hop], task.model.name)
-            used = (spec for spec, present in zip(card.inputs, batch.present[hop], strict=True) if present)
+            used = card.inputs if batch.present is None else compress(card.inputs, batch.present[hop])
             event.horizon_s, event.evidence = card.horizon_s, tuple(dict.fromkeys(s.evidence for s in used))
             results.events.append(event)
             moment = self.lineup.floor.moment(int(hops.row[hop]), int(position[hop]), float(age_s[hop]))
@@ -250,7 +254,7 @@ class Pipeline:
 
     def _event(self, hops: Hops, hop: int, task: str, label: str, probability: float, model: str) -> Event:
         row = hops.row.item(hop)
-        wearer, simulated = self.lineup.wearers[row], self.lineup.is_simulated(row)
+        wearer, simulated = self.lineup.wearers[row], row in self.lineup.simulated_rows
         return Event(
             next(self.numbers),
             wearer,

@@ -18,16 +18,17 @@ _SAME_MOMENT_S = 0.001  # two streams' stamps for one instant may differ by roun
 
 
 class Batch(NamedTuple):
-    """`fresh` marks the first window after a gap, and `present` is (windows, inputs)."""
+    """`fresh` marks the first window after a gap, and `present` is (windows, inputs) if they are several."""
 
     hops: Hops
     fresh: Bools
-    present: Bools
+    present: Bools | None
     tensors: list[NDArray[Any]]
 
     def take(self, which: Ints) -> "Batch":
         tensors = [tensor[which] for tensor in self.tensors]
-        return Batch(self.hops.take(which), self.fresh[which], self.present[which], tensors)
+        present = None if self.present is None else self.present[which]
+        return Batch(self.hops.take(which), self.fresh[which], present, tensors)
 
 
 class Windows:
@@ -66,16 +67,16 @@ class Windows:
 
     def push(self, by_channels: dict[int, Samples], wanted: Wanted | None = None) -> Batch | None:
         """`wanted` is only for a model with one input of one frame."""
-        framed = [
-            feed.push(samples, wanted) if (samples := by_channels.get(feed.spec.channels)) else None
-            for feed in self._feeds
-        ]
+        framed = []
+        for feed in self._feeds:
+            samples = by_channels.get(feed.spec.channels)
+            framed.append(feed.push(samples, wanted) if samples else None)
         if len(framed) > 1:
             return self._fuse(framed)
         if framed[0] is None:
             return None
         hops, position, fresh = framed[0]
-        return Batch(hops, fresh, np.ones((len(fresh), 1), bool), [self._feeds[0].windows(position)])
+        return Batch(hops, fresh, None, [self._feeds[0].windows(position)])
 
     def _fuse(self, framed: Sequence[Framed | None]) -> Batch | None:
         leading = []

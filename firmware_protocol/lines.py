@@ -201,5 +201,6 @@ def _other_unit(link: _Link, row: Floats) -> str:
 def _packets(layout: _Layout, counts: list[int], table: Floats) -> Packets:
     """`counts` has each packet's stream, first index and length."""
     stream, first, length = np.fromiter(counts, np.intp, len(counts)).reshape(-1, 3).T
-    values = (table.take(layout.picked, axis=1) * layout.factor).astype(np.float32)
+    picked = table if layout.picked == tuple(range(layout.fields)) else table.take(layout.picked, axis=1)
+    values = (picked * layout.factor).astype(np.float32)
     return Packets(stream, first, length, (first + length - 1) / layout.rate_hz, values)

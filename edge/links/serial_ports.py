@@ -24,10 +24,10 @@ log = logging.getLogger(__name__)
 REOPEN_EVERY_S = 0.5
 # A terminal hands over at most this much to one read.
 _READ_BYTES = 4095
-# Most reads bring little, and Python has room for this much at hand.
-_FIRST_READ_BYTES = 448
-# What a link may bring in one tick: over 0.6 MB/s by default. A flood past it waits in the port's buffer.
-_MOST_READS = 16
+# Where ports are many, each brings little, and Python has room for this much at hand.
+_SMALL_READ_BYTES, _MANY_PORTS = 448, 64
+# About what a link may bring in one tick. A flood past it waits in the port's buffer.
+_MOST_BYTES = 60_000
 # Edge-triggered, which spares the kernel asking every port that it reported last time.
 _ON_ARRIVAL = EPOLLIN | EPOLLET
 
@@ -61,15 +61,15 @@ class SerialPorts(Transport):
     def read(self, wait_s: float = 0) -> list[Chunk]:
         chunks, link_of, read = [], self._link_of, os.read
         ready = self._poll.poll(wait_s, len(link_of) + 1)
-        now_s = self._clock()
+        now_s, size = self._clock(), _SMALL_READ_BYTES if len(link_of) > _MANY_PORTS else _READ_BYTES
         for descriptor, happened in ready:
             link = link_of[descriptor]
             try:
-                data = read(descriptor, _FIRST_READ_BYTES)
+                data = read(descriptor, size)
             except OSError:
                 data = b""
-            if len(data) == _FIRST_READ_BYTES:
-                data += self._read_backlog(descriptor, happened)
+            if len(data) == size:
+                data += self._read_backlog(descriptor)
             elif happened != EPOLLIN:  # a hang-up or an error
                 self._drop(link)
                 self._warn(link, "the port has gone. Check its cable")
@@ -89,15 +89,11 @@ class SerialPorts(Transport):
             self._drop(link)
         self._poll.close()
 
-    def _read_backlog(self, descriptor: int, happened: int) -> bytes:
+    def _read_backlog(self, descriptor: int) -> bytes:
         backlog = b""
         with suppress(OSError):  # the next tick finds out whether the port has gone
-            for _ in range(_MOST_READS):
-                backlog += (data := os.read(descriptor, _READ_BYTES))
-                if len(backlog) < _READ_BYTES - _FIRST_READ_BYTES and happened == EPOLLIN:
-                    return backlog
-                if not data:
-                    break
+            while len(backlog) < _MOST_BYTES and (data := os.read(descriptor, _READ_BYTES)):
+                backlog += data
         self._poll.modify(descriptor, _ON_ARRIVAL)  # so that what is left is reported again
         return backlog
 

@@ -93,7 +93,10 @@ class Links:
         return sum(transport.overflows for transport in self._transports)
 
     def reopen(self) -> list[int]:
-        return [link for one in self._transports for link in one.reopen() if link in self._transport_of]
+        opened: list[int] = []
+        for transport in self._transports:
+            opened += filter(self._transport_of.__contains__, transport.reopen())
+        return opened
 
     def read(self, wait_s: float = 0) -> list[Chunk]:
         """The others stamp their chunks on threads of their own, so they lose nothing by not waiting."""

@@ -78,6 +78,11 @@ class Hearing:
         self._installed: bool | None = None
         self._order = count()
 
+    @property
+    def idle(self) -> bool:
+        """No wearer has had audio."""
+        return not (self._rooms or self._reopened)
+
     def push(self, arrivals: Sequence[Opened | Piece], now_s: float) -> Detected:
         for arrival in arrivals:
             if isinstance(arrival, Opened):
