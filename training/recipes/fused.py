@@ -1,14 +1,14 @@
 """`fused`: every stream that the corpus has, with any one of them enough to score."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
 
-from edge.card import HOP_S, Card, Input
+from edge.card import HOP_S, Input
 from edge.front_ends import bands
 from firmware_protocol.signals import Signal
 
 from . import motion, timing
-from .recipe import Recipe
+from .recipe import Recipe, branched
 
 # Signals whose shape or level counts: the rate that keeps it, the window, and the span of the z-scores.
 _WAVEFORMS = {
@@ -40,17 +40,11 @@ def inputs(task: str, signals: Mapping[str, Signal], window_s: float | None) -> 
     return (*timing.inputs(task, signals, window_s), *motion.inputs(task, signals, window_s), *biosignals)
 
 
-def network(card: Card) -> Any:
-    from ..networks import branched
-
-    return branched(card, head_width=48)
-
-
 RECIPE = Recipe(
     ("speaking", "intention"),
     inputs,
     "any stream but audio",
-    network,
+    partial(branched, head_width=48),
     passes=4,
     most_examples=300_000,
     epochs=4,

@@ -1,13 +1,13 @@
 """`motion`: a small network on acceleration, which scores the same however the badge hangs."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
 
-from edge.card import HOP_S, Card, Input
+from edge.card import HOP_S, Input
 from edge.front_ends.motion import SPAN
 from firmware_protocol.signals import Signal
 
-from .recipe import Recipe
+from .recipe import Recipe, branched
 
 RATE_HZ = 25
 SPAN_S = SPAN / RATE_HZ
@@ -24,17 +24,11 @@ def inputs(task: str, signals: Mapping[str, Signal], window_s: float | None) -> 
     )
 
 
-def network(card: Card) -> Any:
-    from ..networks import branched
-
-    return branched(card, head_width=32)
-
-
 RECIPE = Recipe(
     ("speaking", "intention"),
     inputs,
     "acceleration",
-    network,
+    partial(branched, head_width=32),
     passes=11,
     most_examples=400_000,
     epochs=1,

@@ -28,3 +28,9 @@ class Recipe:
     blurs: bool = False
     # Take only the last window before each onset as a positive, and keep the learning rate constant.
     as_published: bool = False
+
+
+def branched(card: Card, head_width: int) -> Any:
+    from .. import networks
+
+    return networks.branched(card, head_width)

@@ -1,13 +1,13 @@
 """`timing`: intention from the wearer's and the room's voice-activity history."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
 
-from edge.card import HOP_S, Card, Input
+from edge.card import HOP_S, Input
 from edge.front_ends.timing import SPAN_FRAMES
 from firmware_protocol.signals import Signal
 
-from .recipe import Recipe
+from .recipe import Recipe, branched
 
 
 def inputs(task: str, signals: Mapping[str, Signal], window_s: float | None) -> tuple[Input, ...]:
@@ -16,17 +16,11 @@ def inputs(task: str, signals: Mapping[str, Signal], window_s: float | None) -> 
     return (Input("voice", "", 1, 1 / HOP_S, "timing", round(SPAN_FRAMES * HOP_S), frames=1, window_s=0),)
 
 
-def network(card: Card) -> Any:
-    from ..networks import branched
-
-    return branched(card, head_width=64)
-
-
 RECIPE = Recipe(
     ("intention",),
     inputs,
     "voice activity",
-    network,
+    partial(branched, head_width=64),
     passes=10,
     most_examples=4_000_000,
     epochs=2,
