@@ -52,13 +52,11 @@ def write_model(recipe: str, frozen: Frozen, path: Path) -> None:
     method, rng, shape = METHODS[recipe], np.random.default_rng(0), frozen.pretrained.shape
 
     def clips(labels: int) -> Examples:
-        names, values = (
-            np.arange(30).astype(str),
-            (rng.normal(size=(30, n)) for n in (ALL_VALUES, shape.width, 2 * frozen.layers * shape.width)),
-        )
-        return Examples(
-            names, names, names, names, np.resize(np.eye(labels), (30, labels)), *values, np.ones(30)
-        )
+        names, target = np.arange(10).astype(str), np.resize(np.eye(labels), (10, labels))
+        for name in names:
+            frozen.store.put(name, {"mel": rng.normal(size=(16, shape.bands)).astype(np.float16)})
+        values = rng.normal(size=(3, 10, ALL_VALUES))
+        return frozen.heard(Examples(names, np.full(10, 8), names, names, target, *values, np.ones(10)))
 
     lessons = [
         one for task in TASKS for one in lessons_of(Material(task, *[clips(len(task.labels))] * 2), method)

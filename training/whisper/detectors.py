@@ -15,7 +15,7 @@ from .fitting import Learner, Lesson, fit
 from .frozen import Frozen
 from .judging import head_of
 from .methods import Method
-from .network import Layout, Network, Output, merged, new_readout, scores_of, within
+from .network import Layout, Network, Output, merged, new_probe, new_readout, scores_of, within
 from .reading import Task
 from .store import digest
 
@@ -93,13 +93,16 @@ def train_detectors(lessons: Sequence[Lesson], method: Method, frozen: Frozen, d
 
 def fresh(lessons: Sequence[Lesson], frozen: Frozen) -> Network:
     """The published upper layers, under new heads."""
-    layout = Layout(frozen.pretrained.shape, frozen.layers, tuple(lesson.output for lesson in lessons))
+    outputs = tuple(lesson.output for lesson in lessons)
+    layout = Layout(frozen.pretrained.shape, frozen.layers, outputs, "neurons")
     weights: dict[str, Floats] = {}
     for tower in layout.towers:
         weights |= within(f"tower/{tower}", frozen.pretrained.upper(frozen.layers))
     for lesson in lessons:
         if lesson.output.embedded:
             weights |= new_readout(lesson.output, lesson.training)
+        if lesson.output.probed:
+            weights |= new_probe(lesson.output, frozen.in_other_voices(lesson.training))
     return Network(layout, weights)
 
 

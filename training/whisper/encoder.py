@@ -50,31 +50,50 @@ class Pass:
 
     def layers(self, weights: Weights, states: Tensor, numbers: Iterable[int]) -> Tensor:
         for layer in numbers:
-            normed = self._normed(weights, f"{layer}/attention_norm", states)
-            mixed = self._dense(weights, f"{layer}/mix", self._attention(weights, layer, normed))
-            states += tf.cast(mixed, tf.float32)
-            wide = self._dense(weights, f"{layer}/widen", self._normed(weights, f"{layer}/feed_norm", states))
-            states += tf.cast(self._dense(weights, f"{layer}/narrow", tf.nn.gelu(wide)), tf.float32)
+            states = self._layer(weights, states, layer)[0]
         return states
 
     def output(self, weights: Weights, states: Tensor) -> Tensor:
         """(clips, steps, width)"""
-        normed = tf.cast(self._normed(weights, "norm", states), tf.float32)
-        return tf.reshape(normed, [self._clips, -1, self.shape.width])
+        return self._by_clip(self._normed(weights, "norm", states))
 
     def embedding(self, weights: Weights, states: Tensor) -> Tensor:
         """(clips, width): the mean of the output over time."""
         return self._mean(self.output(weights, states))
 
     def frozen(self, weights: Weights, mel: Tensor, layers: int) -> tuple[Tensor, Tensor]:
-        """The states after these layers, and a (clips, n) summary: each layer's mean and spread over time."""
+        """The states after these layers, and a (clips, n) summary of the last one.
+
+        That is the mean over time of its feed-forward neurons and of its states. The neurons say the most:
+        each is silent but for some sounds, so its mean tells how much of those the clip holds.
+        """
+        states = self.stem(weights, mel)
+        if not layers:
+            return states, tf.zeros([self._clips, 0])
+        states, neurons = self._layer(weights, self.layers(weights, states, range(layers - 1)), layers - 1)
+        return states, tf.concat([self._mean(self._by_clip(one)) for one in (neurons, _unit(states))], 1)
+
+    def frozen_with_spreads(self, weights: Weights, mel: Tensor, layers: int) -> tuple[Tensor, Tensor]:
+        """For runs of the first version, whose summary is each layer's mean and spread over time."""
         states, summary = self.stem(weights, mel), []
         for layer in range(layers):
             states = self.layers(weights, states, [layer])
-            unit = tf.reshape(_unit(states), [self._clips, -1, self.shape.width])
+            unit = self._by_clip(_unit(states))
             mean = self._mean(unit)
             summary += [mean, tf.sqrt(self._mean(tf.square(unit - mean[:, None])))]
-        return states, tf.concat(summary, 1) if summary else tf.zeros([self._clips, 0])
+        return states, tf.concat(summary, 1)
+
+    def _layer(self, weights: Weights, states: Tensor, layer: int) -> tuple[Tensor, Tensor]:
+        """The new states, and the feed-forward neurons."""
+        normed = self._normed(weights, f"{layer}/attention_norm", states)
+        mixed = self._dense(weights, f"{layer}/mix", self._attention(weights, layer, normed))
+        states += tf.cast(mixed, tf.float32)
+        normed = self._normed(weights, f"{layer}/feed_norm", states)
+        neurons = tf.nn.gelu(self._dense(weights, f"{layer}/widen", normed))
+        return states + tf.cast(self._dense(weights, f"{layer}/narrow", neurons), tf.float32), neurons
+
+    def _by_clip(self, values: Tensor) -> Tensor:
+        return tf.reshape(tf.cast(values, tf.float32), [self._clips, -1, values.shape[-1]])
 
     def _mean(self, values: Tensor) -> Tensor:
         if self.present is None:

@@ -16,8 +16,9 @@ from ..utterances.calibration import calibrated_head
 if TYPE_CHECKING:
     from .network import Output
 
-# How far from chance to certainty the likeliest label must be: 0.53 of two labels, and 0.37 of three.
-_LEAST_CERTAINTY = 0.06
+# How far from chance to certainty the likeliest label must be: 0.51 of two labels, and 0.35 of three.
+# Only a toss-up is unknown. A closer call than usual is still named, and its probability says so.
+_LEAST_CERTAINTY = 0.02
 _THRESHOLDS = np.arange(2, 19) / 20
 
 

@@ -20,8 +20,8 @@ from .pretrained import Arrays, Shape
 
 FUSION_WEIGHT = 0.3
 _STREAM_WIDTHS = (128, 64)
-# It gives a probe about as much say as a fine-tuned head.
-_PROBE_GAIN = 6.0
+# It gives a probe somewhat more say than a fine-tuned head, which does worse on new voices.
+_PROBE_GAIN = 12.0
 _DROPOUT = 0.3
 _MOMENTUM = 0.9
 # One wild acoustic value, such as a pitch slope over two frames, must not decide a verdict.
@@ -51,6 +51,8 @@ class Layout(Struct, frozen=True):
     shape: Shape
     frozen: int
     outputs: tuple[Output, ...]
+    # What probes read. A run of the first version does not say.
+    summary: Literal["spreads", "neurons"] = "spreads"
 
     @property
     def towers(self) -> list[str]:
@@ -88,9 +90,12 @@ def new_readout(output: Output, examples: Examples) -> Arrays:
     It starts as a ridge fit to the published encoder, so that even a few steps give a usable model.
     """
     # A sigmoid's slope is a quarter, and a softmax works on the difference of two logits.
-    readout = _ridge(examples.embedding, examples, 4 if output.choice == "each" else 2)
-    probe = _ridge(examples.summary, examples, _PROBE_GAIN) if output.probed else {}
-    return within(f"head/{output.name}/readout", readout) | within(f"head/{output.name}/probe", probe)
+    gain = 4 if output.choice == "each" else 2
+    return within(f"head/{output.name}/readout", _ridge(examples.embedding, examples, gain))
+
+
+def new_probe(output: Output, examples: Examples) -> Arrays:
+    return within(f"head/{output.name}/probe", _ridge(examples.summary, examples, _PROBE_GAIN))
 
 
 def new_stream(output: Output, values: Floats, rng: np.random.Generator, gated: bool = True) -> Arrays:
@@ -166,22 +171,27 @@ def stream_logits(weights: Weights, vector: Tensor, noise_seed: Tensor | None = 
 def clip_logits(layout: Layout, weights: Weights, mel: Tensor, values: Tensor = None) -> Tensor:
     """What the hub runs. However many towers there are, the frozen layers are computed once."""
     clip = Pass(layout.shape)
-    states, summary = clip.frozen(under("lower", weights), mel, layout.frozen)
+    frozen = clip.frozen if layout.summary == "neurons" else clip.frozen_with_spreads
+    states, summary = frozen(under("lower", weights), mel, layout.frozen)
     embeddings = embeddings_of(layout, weights, clip, states)
     return tf.concat(logits_of(layout.outputs, weights, embeddings, summary, values), 1)
 
 
 def _ridge(values: Floats, examples: Examples, gain: float) -> Arrays:
     weights = _standardiser(values)
-    standard, columns = _standardised(weights, values), []
-    for target in examples.target.T:
-        known, ridge = np.isfinite(target), Ridge(alpha=values.shape[1])
-        columns.append(ridge.fit(standard[known], target[known], examples.weight[known]).coef_)
-    return weights | {"kernel": gain * np.array(columns).T, "bias": np.zeros(len(columns))}
+    standard, target = _standardised(weights, values), examples.target
+    kernel, known = np.zeros((values.shape[1], target.shape[1])), np.isfinite(target).T
+    # Labels that are known of the same clips share one fit.
+    for rows in np.unique(known, axis=0):
+        labels = (known == rows).all(axis=1)
+        ridge = Ridge(values.shape[1]).fit(standard[rows], target[rows][:, labels], examples.weight[rows])
+        kernel[:, labels] = np.atleast_2d(ridge.coef_).T
+    return weights | {"kernel": gain * kernel, "bias": np.zeros(target.shape[1])}
 
 
 def _linear(weights: Weights, values: Tensor) -> Tensor:
-    return tf.matmul(_standardised(weights, values), weights["kernel"]) + weights["bias"]
+    """Not as a matrix product, which export would round to int8, for a third more error in the logits."""
+    return tf.reduce_sum(_standardised(weights, values)[..., None] * weights["kernel"], 1) + weights["bias"]
 
 
 def _standardiser(values: Floats) -> Arrays:

@@ -1,7 +1,8 @@
 """A corpus's utterances through the hub's front ends, into the store."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -14,7 +15,9 @@ from edge.utterances.front_ends.speech import SHORTEST_SPEECH_S
 from edge.utterances.model import audible
 from edge.utterances.utterance import Utterance
 from firmware_protocol.errors import InputError
+from recordings.recording import Part
 
+from ..jobs import spread
 from ..utterances.corpus import Spoken, UtteranceCorpus
 from .disfluency import TYPES, types_in
 from .examples import Examples
@@ -28,6 +31,7 @@ SHORTEST_S = 0.5
 _LONGEST_S = 15.0
 _STEPS_A_SECOND = 50
 _LEVELS = ("low", "medium", "high")
+_NOTHING = np.zeros(0, np.float32)
 
 
 class Task(NamedTuple):
@@ -71,6 +75,11 @@ class Hearing(NamedTuple):
         return (mel, replace(mel, front_end="egemaps", settings=settings)) if self.acoustics else (mel,)
 
     @property
+    def arrays(self) -> set[str]:
+        """What the store holds of each clip."""
+        return {"mel", "values"} if self.acoustics else {"mel"}
+
+    @property
     def longest_s(self) -> float:
         return min(_LONGEST_S, self.shape.positions / _STEPS_A_SECOND)
 
@@ -80,14 +89,31 @@ def read_examples(corpus: UtteranceCorpus, task: Task, hearing: Hearing, store: 
     spoken: Iterable[Spoken] = corpus.labelled(["audio"], hearing.longest_s)
     if task.name == "confidence":
         spoken = chain(spoken, corpus.unlabelled(["audio"], hearing.longest_s))
-    rows, unusable = [], []
-    for place, part, utterance in spoken:
-        for piece in map(audible, utterance.pieces(hearing.longest_s)):
-            if utterance.duration_s < SHORTEST_S or not (heard := _heard(piece, hearing, store)):
-                unusable.append(place)
-                continue
-            (key, steps, values), recording = heard, place.rpartition(" at ")[0]
-            rows.append((key, steps, part.wearer, recording, task.target(part.label), values, (), (), 1.0))
+    pieces: list[tuple[str, Part, str]] = []
+    unusable = []
+
+    def jobs() -> Iterator[Callable[[], tuple[str, Stored]]]:
+        for place, part, utterance in spoken:
+            for piece in map(audible, utterance.pieces(hearing.longest_s)):
+                if utterance.duration_s < SHORTEST_S or "audio" not in piece.clips:
+                    unusable.append(place)
+                    continue
+                key = digest(piece.clips["audio"].values, hearing.inputs[0], hearing.shape.positions)
+                pieces.append((place, part, key))
+                if not hearing.arrays <= set(store.get(key) or ()):
+                    yield partial(_heard, key, piece, hearing)
+
+    for key, arrays in spread(jobs()):
+        store.put(key, arrays)
+    rows = []
+    for place, part, key in pieces:
+        heard = store.read(key)
+        if not all(len(heard[name]) for name in hearing.arrays):
+            unusable.append(place)
+            continue
+        steps, recording = len(heard["mel"]) // 2, place.rpartition(" at ")[0]
+        values = heard["values"] if hearing.acoustics else _NOTHING
+        rows.append((key, steps, part.wearer, recording, task.target(part.label), values, (), (), 1.0))
     if unusable:
         log.warning(
             "%s: left out %d utterances that last under %g s or hold under %g s of speech, such as %s.",
@@ -100,27 +126,9 @@ def read_examples(corpus: UtteranceCorpus, task: Task, hearing: Hearing, store: 
     return Examples(*map(np.array, zip(*rows, strict=True)))
 
 
-def _heard(piece: Utterance, hearing: Hearing, store: Store) -> tuple[str, int, np.ndarray] | None:
-    """The key of its log-mel frames, its length in the encoder's steps, and its acoustic values."""
-    if (clip := piece.clips.get("audio")) is None:
-        return None
-    key = digest(clip.values, hearing.inputs[0], hearing.shape.positions)
-
-    def frames() -> Stored:
-        mel = tensor_of(hearing.inputs[0], piece)
-        return {
-            "mel": (np.zeros(0) if mel is None else mel[: 2 * hearing.shape.positions]).astype(np.float16)
-        }
-
-    def acoustics() -> Stored:
-        values = tensor_of(hearing.inputs[1], piece)
-        return {} if values is None else {"values": values}
-
-    if not (steps := len(store.once(key, frames)["mel"]) // 2):
-        return None
-    found = (
-        store.once(f"{key}-acoustics", acoustics)
-        if hearing.acoustics
-        else {"values": np.zeros(0, np.float32)}
-    )
-    return (key, steps, found["values"]) if found else None
+def _heard(key: str, piece: Utterance, hearing: Hearing) -> tuple[str, Stored]:
+    """What the store is to hold under this key. An array is empty where the piece is of no use."""
+    tensors = (tensor_of(spec, piece) for spec in hearing.inputs)
+    mel, *values = (_NOTHING if tensor is None else tensor for tensor in tensors)
+    frames = mel[: 2 * hearing.shape.positions].astype(np.float16)
+    return key, {"mel": frames} | ({"values": values[0]} if values else {})

@@ -10,6 +10,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from firmware_protocol.errors import InputError
+
 Stored = dict[str, Any]
 
 
@@ -41,6 +43,13 @@ class Store:
                 return dict(arrays)
         except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
             return None
+
+    def read(self, name: str) -> Stored:
+        """What was put there before. If it is spoilt it is dropped, so that the next run makes it anew."""
+        if (arrays := self.get(name)) is None:
+            self.drop(name)
+            raise InputError(f"{self.folder}: a file in it is damaged or gone. Run the command again.")
+        return arrays
 
     def put(self, name: str, arrays: Stored) -> None:
         draft = self.folder / f"{os.getpid()}.draft"

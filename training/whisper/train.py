@@ -22,7 +22,7 @@ from .confidence import pseudo_labels, train_confidence
 from .detectors import Material, calibrated, lessons_of, logits_for, train_detectors
 from .disfluency import TYPES
 from .fitting import Lesson
-from .frozen import Frozen
+from .frozen import Frozen, warped
 from .judging import decided
 from .layer import keras_model
 from .methods import Method
@@ -35,6 +35,8 @@ log = logging.getLogger(__name__)
 
 # Of each task's validation clips, for export to check int8 on.
 _MOST_CHECKED = 600
+# On a hundred clips, two near ties would decide that check. Slightly warped copies make up the number.
+_CHECKED_WARPS = (1.0, 0.97, 1.03, 0.94, 1.06)
 
 
 def train(
@@ -142,16 +144,16 @@ def _run(network: Network, card: UtteranceCard, lessons: Sequence[Lesson], froze
     targets = []
     for head in card.heads:
         own = [lesson.validation for lesson in lessons if lesson.output.task == head.task]
-        rows = np.random.default_rng(0).permutation(len(own[0]))[:_MOST_CHECKED]
+        order = np.random.default_rng(0).permutation(len(own[0]))
+        rows, warps = (grid.ravel()[:_MOST_CHECKED] for grid in np.meshgrid(order, _CHECKED_WARPS))
         target = np.full((len(rows), card.heads[-1].first + len(card.labels)), -1)
         known = np.hstack([examples.target[rows] for examples in own])
         target[:, head.first : head.first + len(head.labels)] = np.nan_to_num(known, nan=-1)
         targets.append(target)
-        for key, values in zip(own[0].keys[rows], own[0].values[rows], strict=True):
+        for key, values, warp in zip(own[0].keys[rows], own[0].values[rows], warps, strict=True):
+            mel = warped(frozen.mel(key).astype(np.float32), warp)
             # A detector's clips have no acoustic values, and its logits do not depend on them.
-            tensors.append(
-                [frozen.mel(key).astype(np.float32), values if len(values) else usual][: len(card.inputs)]
-            )
+            tensors.append([mel, values if len(values) else usual][: len(card.inputs)])
     model = keras_model(network, len(usual))
     signature = [[tf.TensorSpec(tensor.shape) for tensor in model.inputs]]
     judge = tf.function(model, input_signature=signature, autograph=False)

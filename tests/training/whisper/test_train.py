@@ -11,12 +11,17 @@ from edge.mqtt.subscriber import subscription
 from edge.utterances.clip import AUDIO, Clip
 from edge.utterances.model import UtteranceModel
 from edge.utterances.utterance import Utterance
+from export.utterances import to_tflite
 from firmware_protocol.errors import InputError
+from recordings.recording import Hints
 from simulator.badges import VirtualBadges
 from tests.edge.live import hub_for, is_offline, read_until, running
 from tests.edge.utterances.talk import heard, laid_out, sentence
+from training.jobs import workers
 from training.utterances import run as runs
-from training.whisper import fitting
+from training.utterances.corpus import UtteranceCorpus
+from training.whisper import fitting, pretrained, reading
+from training.whisper.store import Store
 from turncue.command_table import app
 
 
@@ -68,6 +73,28 @@ def test_the_default_shares_one_tower_and_learns_from_the_unlabelled_rows(every_
 def test_no_head_learns_from_the_people_that_confidence_is_judged_on(model):
     training = model.card.training
     assert training.validation_wearers and not set(training.validation_wearers) & set(training.wearers)
+
+
+def test_export_checks_int8_on_warped_copies_too_and_refuses_a_real_loss(every_head):
+    run = runs.load(every_head)
+    assert (run.target[:, -1] >= 0).sum() == 5 * run.card.quality["utterances"]
+    with pytest.raises(InputError, match="loses too much"):
+        to_tflite(*run._replace(validation=run.validation[::-1]))
+
+
+def test_reading_on_workers_gives_the_same_clips_and_is_not_done_twice(
+    hummed, small_whisper, tmp_path, monkeypatch
+):
+    corpus = UtteranceCorpus.read(hummed / "stress.csv", Hints()).only(["p0"])
+    how = corpus, reading.Task.of("stress", corpus)
+    hearing = reading.Hearing(pretrained.load(str(small_whisper)).shape, denoise=False, acoustics=False)
+    here, there = Store(tmp_path / "here"), Store(tmp_path / "there")
+    keys = reading.read_examples(*how, hearing, here).keys
+    with workers(2):
+        reading.read_examples(*how, hearing, there)
+    monkeypatch.delattr(reading, "tensor_of")
+    assert reading.read_examples(*how, hearing, there).keys.tolist() == keys.tolist()
+    assert all(np.array_equal(here.read(key)["mel"], there.read(key)["mel"]) for key in keys)
 
 
 def test_a_type_with_no_training_data_is_left_out_and_the_card_says_so(model):
