@@ -8,6 +8,7 @@ from edge.model import Model
 from edge.replay import replay
 from export.int8 import to_int8
 from recordings.timeline import Placement
+from training import run as runs
 from training.evaluation import evaluate
 from training.examples import batches
 from training.fitting import logits
@@ -60,3 +61,10 @@ def test_the_papers_network_has_its_size_and_runs_in_int8(talk):
     logit = logits(network, [windows])
     model = Model(to_int8(network, card, [windows], [windows], (logit > np.median(logit)).astype(int)), card)
     assert np.corrcoef(model.predict([model.quantisers[0](windows)]), logit)[0, 1] > 0.98
+
+
+def test_the_cards_command_has_the_options_that_change_the_labels(turncue, manifest, tmp_path, monkeypatch):
+    monkeypatch.setattr("training.fitting.fit", lambda card, recipe, *_: recipe.network(card))
+    options = "--inputs voice --horizon 2.0 --shortest-turn 0.0"
+    turncue("train", "intention", manifest, "-o", tmp_path, *options.split())
+    assert runs.load(tmp_path).card.training.command.endswith(options)

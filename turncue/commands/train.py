@@ -37,10 +37,12 @@ def train(
         str | None, typer.Option(metavar="K,K", help="Read only these kinds of stream.")
     ] = None,
     window: Annotated[
-        float | None, typer.Option(metavar="S", min=0.1, max=30, help="Of motion and biosignals.")
+        float | None,
+        typer.Option(metavar="S", min=0.1, max=30, help="Of motion and biosignals."),
     ] = None,
     horizon: Annotated[
-        float, typer.Option(metavar="S", min=0.1, max=10, help="How far an intention looks.")
+        float,
+        typer.Option(metavar="S", min=0.1, max=10, help="How far an intention looks."),
     ] = 1.0,
     shortest_pause: ShortestPause = 1.5,
     shortest_turn: ShortestTurn = 1.5,
@@ -97,8 +99,15 @@ def train(
         # The card travels, so it names the manifest and not where that was kept.
         command = ["turncue", "train", task, manifest.name, "-o", "RUN", "--recipe", card.recipe]
         command += ["--seed", str(seed)]
-        for option, value in (("--inputs", inputs), ("--window", window), ("--epochs", epochs)):
-            command += [option, str(value)] if value else []
+        for option, value, default in (
+            ("--inputs", inputs, None),
+            ("--window", window, None),
+            ("--epochs", epochs, None),
+            ("--horizon", horizon, 1.0),
+            ("--shortest-pause", shortest_pause, 1.5),
+            ("--shortest-turn", shortest_turn, 1.5),
+        ):
+            command += [option, str(value)] if value != default else []
         provenance = replace(card.training, credit=credit, command=shlex.join(command + as_typed(options)))
         return replace(card, training=provenance, licence=licence or card.licence)
 
