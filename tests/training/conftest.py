@@ -5,7 +5,7 @@ from edge.card import TurnRules
 from edge.model import Model
 from export.int8 import to_int8
 from firmware_protocol.signals import AXES, Signal
-from recordings.recording import Hints, Label, Part, Recording, stream_of
+from recordings.recording import Label, Part, Recording, stream_of
 from recordings.voice import VOICE
 from simulator.conversation import generate
 from simulator.corpus import write_corpus
@@ -56,9 +56,9 @@ def manifest(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def fused(manifest):
-    """From the least that training takes: three people."""
-    corpus = Corpus.read(manifest, "intention", TurnRules(), Hints())
+def fused():
+    """From the least that training takes, three people, who talk long enough that any seed learns."""
+    corpus = corpus_of(generate(3, 900, seed=5))
     run = train(corpus, draft_card(corpus, "intention", TurnRules()), epochs=3)
     return Model(to_int8(*run), run.card)
 
