@@ -27,6 +27,8 @@ _RELEASE = version("turncue")
 
 @contextmanager
 def connected(address: str) -> Iterator["_Cluster"]:
+    # It logs a lost scheduler with pages of traceback, where one message says enough.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     # Jobs carry their recordings, so they are large by design.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
         try:
