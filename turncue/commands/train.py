@@ -37,12 +37,10 @@ def train(
         str | None, typer.Option(metavar="K,K", help="Read only these kinds of stream.")
     ] = None,
     window: Annotated[
-        float | None,
-        typer.Option(metavar="S", min=0.1, max=30, help="Of motion and biosignals."),
+        float | None, typer.Option(metavar="S", min=0.1, max=30, help="Of motion and biosignals.")
     ] = None,
     horizon: Annotated[
-        float,
-        typer.Option(metavar="S", min=0.1, max=10, help="How far an intention looks."),
+        float, typer.Option(metavar="S", min=0.1, max=10, help="How far an intention looks.")
     ] = 1.0,
     shortest_pause: ShortestPause = 1.5,
     shortest_turn: ShortestTurn = 1.5,

@@ -60,10 +60,11 @@ def as_a_hub_would(take: Take, card: Card) -> Iterator[Series]:
         replace(spec, frames=1, window_s=max(spec.window_s - (spec.frames - 1) * card.hop_s, 0))
         for spec in card.inputs
     ]
-    pieces = [
-        (hops.row, hops.time_s, fresh, present, *(tensor[:, 0] for tensor in tensors[: len(single)]))
-        for hops, fresh, present, tensors in batches(take.recording, replace(card, inputs=tuple(single)))
-    ]
+    pieces = []
+    for hops, fresh, present, tensors in batches(take.recording, replace(card, inputs=tuple(single))):
+        present = np.ones((len(fresh), 1), bool) if present is None else present
+        newest = (tensor[:, 0] for tensor in tensors[: len(single)])
+        pieces.append((hops.row, hops.time_s, fresh, present, *newest))
     if not pieces:
         return
     row, time_s, fresh, present, *frames = map(np.concatenate, zip(*pieces, strict=True))
