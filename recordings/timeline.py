@@ -1,5 +1,6 @@
 """Placing a file's streams and labels on a recording's timeline."""
 
+import atexit
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +14,7 @@ Stretch = TypeVar("Stretch")
 # Each holds a file open.
 _MOST_LEFT_OFF = 16
 _left_off: dict[object, tuple[Block, Iterator[Block]]] = {}
+atexit.register(_left_off.clear)  # any later, and Python could no longer close them quietly
 
 
 @dataclass(frozen=True)
