@@ -6,6 +6,7 @@ of (arrival - badge time): a line under the quickest arrival of each short perio
 
 import numpy as np
 
+from firmware_protocol.arrays import some
 from firmware_protocol.signals import Floats, Ints
 
 from .rows import grown
@@ -53,7 +54,7 @@ class Clocks:
         """Learn from these arrivals, and give their hub times, none of which is after its arrival."""
         scaled_s = badge_time_s * (1 + self.skew[badge])
         late_s = arrival_s - scaled_s - self._offset_s[badge]
-        if np.count_nonzero(late_s < 0):
+        if some(late_s < 0):
             leapt = badge[late_s < -_JUMP_S]
             if len(leapt):
                 self.restart(leapt)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from firmware_protocol.arrays import every
 from firmware_protocol.signals import Bools, Floats, Ints
 from recordings.arrivals import Opened, Samples
 
@@ -152,7 +153,7 @@ class Feed:
         frames = self._front_end.frames_at(partial(self._gather, sample_position[source], age), hops, which)
         if wanted:
             hops, fresh = hops.take(which), fresh[which]
-        if (sound := self._front_end.sound) is not None and np.count_nonzero(sound) < len(sound):
+        if (sound := self._front_end.sound) is not None and not every(sound):
             hops = hops._replace(age=np.where(sound, hops.age, -1))  # as if its window were not yet full
             self._complain(hops.row[~sound])
         position = self._keep(hops, self._encode(frames))

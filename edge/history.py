@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from firmware_protocol.arrays import counting, some
 from firmware_protocol.signals import Ints
 
 _SPARE_ITEMS = 64
@@ -63,13 +64,13 @@ class History:
         bounds = row.searchsorted(self._row_numbers)
         counts = bounds[1:] - bounds[:-1]
         ends = self.ends + counts
-        if np.count_nonzero(ends > self._limits):
+        if some(ends > self._limits):
             self._slide(counts)
             ends = self.ends + counts
         self._earlier_ends, self.ends = self.ends, ends
-        position = (ends - bounds[1:])[row] + np.arange(len(row))
+        position = (ends - bounds[1:])[row] + counting(len(row))
         whole = np.ascontiguousarray(items, self.items.dtype)
-        self._elements.put(position, np.frombuffer(whole, self._elements.dtype))
+        self._elements[position] = np.frombuffer(whole, self._elements.dtype)
         return position
 
     def windows(self, last: Ints, length: int) -> NDArray[Any]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from firmware_protocol.arrays import counting, some
 from firmware_protocol.driver import (
     BadgeSettings,
     Battery,
@@ -70,6 +71,7 @@ class Ingest:
         self.clocks, self.health, self._allowance = clocks.Clocks(0), Health(0), Allowance()
         self.discards: Counter[tuple[int, str]] = Counter()
         self._period_s, self._latest_s = np.zeros(0), np.zeros(0)
+        self._last_packet = np.zeros(0, np.intp)
         self._ignored = IgnoredLinks()
         self._period_ends_s = 0.0
         self._unsent: list[Report] = []
@@ -99,10 +101,8 @@ class Ingest:
         self.clocks.grow(len(roster.badges))
         self.health.grow(len(roster.badges))
         self._allowance.grow(streams)
-        self._period_s, self._latest_s = (
-            grown(self._period_s, streams),
-            grown(self._latest_s, streams, -np.inf),
-        )
+        self._period_s, self._last_packet = grown(self._period_s, streams), grown(self._last_packet, streams)
+        self._latest_s = grown(self._latest_s, streams, -np.inf)
         return [
             opened
             for link, numbers in roster.on_link.items()
@@ -252,7 +252,8 @@ class Ingest:
         arrival_s = np.zeros(len(stream)) + now_s
         end_s = self.clocks.stamp(stream // MAX_STREAMS, packets.badge_time_s, arrival_s)
         not_before_s = self._latest_s[stream]
-        if np.count_nonzero(np.bincount(stream)) < len(stream):
+        self._last_packet[stream] = packet = counting(len(stream))
+        if some(self._last_packet[stream] != packet):  # a stream has several
             order = stream.argsort(kind="stable")
             running = np.maximum.accumulate(stream[order] + 1j * end_s[order])
             follows = running.real[1:] == running.real[:-1]

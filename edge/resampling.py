@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from firmware_protocol.arrays import some
 from firmware_protocol.signals import Floats, Ints
 
 from .history import History
@@ -73,12 +74,15 @@ class GapFiller:
 
     def __init__(self, rows: int, channels: int) -> None:
         self._last_index = np.zeros(rows, np.int64)
-        self._last_values = np.zeros((rows, channels), np.float32)
+        self._last_values = np.zeros(rows, f"V{4 * channels}")  # float32, a sample to an element
         self._first = np.zeros(rows, np.int64)
         self._longest_step = np.ones(rows, np.int64)
 
     def grow(self, rows: int) -> None:
-        self._last_index, self._last_values = grown(self._last_index, rows), grown(self._last_values, rows)
+        self._last_index, self._last_values = (
+            grown(self._last_index, rows),
+            np.resize(self._last_values, rows),
+        )
         self._first, self._longest_step = grown(self._first, rows), grown(self._longest_step, rows, 1)
 
     def restart(self, row: int, rate_hz: float) -> None:
@@ -87,15 +91,18 @@ class GapFiller:
 
     def push(self, row: Ints, index: Ints, time_s: Floats, arrival_s: Floats, values: Floats) -> Runs:
         index = index.astype(np.int64, copy=False)  # on a 32-bit Pi, it may not be, and rates multiply it
-        follows = row[1:] == row[:-1]
+        following = (row[1:] == row[:-1]).nonzero()[0] + 1
         previous = self._last_index[row]
-        np.copyto(previous[1:], index[:-1], where=follows)
+        previous[following] = index[following - 1]
         step = index - previous
         runs = Runs(row, index, self._first[row], time_s, arrival_s, values)
-        if np.count_nonzero(step != 1):
-            runs = self._mend(runs, step, np.append(False, follows))
+        if some(step != 1):
+            runs = self._mend(runs, step, np.append(False, row[1:] == row[:-1]))
         # Where a row comes more than once, its last entry stays.
-        self._last_index[row], self._last_values[row] = index, values
+        self._last_index[row] = index
+        self._last_values[row] = np.frombuffer(
+            np.ascontiguousarray(values, np.float32), self._last_values.dtype
+        )
         return runs
 
     def _mend(self, runs: Runs, step: Ints, follows: Ints) -> Runs:
@@ -106,7 +113,8 @@ class GapFiller:
         self._first[runs.row] = first
         source = position.repeat(np.where(broken, 1, step).astype(np.intp))
         before_source = source.searchsorted(source, "right") - 1 - np.arange(len(source))
-        held = np.where(follows[:, None], np.roll(runs.values, 1, axis=0), self._last_values[runs.row])
+        last_values = self._last_values[runs.row].view(np.float32).reshape(runs.values.shape)
+        held = np.where(follows[:, None], np.roll(runs.values, 1, axis=0), last_values)
         # A filled sample is stamped like the one that revealed the gap, since only then is it known.
         filled = runs._replace(first=first).take(source)
         values = np.where(before_source[:, None] > 0, held[source], filled.values)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from firmware_protocol.arrays import counting
 from firmware_protocol.signals import Bools, Floats, Ints
 
 from .card import Card
@@ -33,21 +34,20 @@ class Switch:
 
     def push(self, row: Ints, probability: Floats, fresh: Bools) -> tuple[Bools, list[int]]:
         """The state at each hop (sorted by row), and the hops at which it was newly set."""
-        state = self._state[row]
+        state, bounds = self._state[row], row.searchsorted(counting(len(self._state) + 1))
         high, low = probability >= self._on, probability < self._off
         unsettled = row[(state & low | ~state & high | fresh).nonzero()[0]].tolist()
-        flips = self._flip(row, unsettled, state, high, low, fresh) if unsettled else []
-        self._held_for -= np.bincount(row, minlength=len(self._state))
+        flips = self._flip(bounds, unsettled, state, high, low, fresh) if unsettled else []
+        self._held_for -= bounds[1:] - bounds[:-1]
         return state, flips
 
     def _flip(
-        self, row: Ints, rows: list[int], state: Bools, high: Bools, low: Bools, fresh: Bools
+        self, bounds: Ints, rows: list[int], state: Bools, high: Bools, low: Bools, fresh: Bools
     ) -> list[int]:
         # As bytes, the next hop that is true is one `find` away.
         turning, restarts, flips = (high.tobytes(), low.tobytes()), fresh.tobytes(), []
-        rows = list(dict.fromkeys(rows))
-        starts, ends = row.searchsorted(rows).tolist(), row.searchsorted(rows, "right").tolist()
-        for this, start, end in zip(rows, starts, ends, strict=True):
+        for this in dict.fromkeys(rows):
+            start, end = bounds.item(this), bounds.item(this + 1)
             on, since, free_at = self._state.item(this), start, start + max(self._held_for.item(this), 0)
             restart = restarts.find(1, start, end)
             while (at := turning[on].find(1, free_at, end if restart < 0 else restart)) >= 0 or restart >= 0:

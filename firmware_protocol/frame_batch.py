@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import frames
+from .arrays import every
 from .frames import CRC_BYTES, CRC_RESIDUE, HEADER
 from .signals import Bools, Ints
 
@@ -30,13 +31,13 @@ class FrameBatch:
         code, self._end = zeros[piece] + 1, zeros[1:][piece]
         self.start = code + 1
         length = self._end - self.start
-        codes, reached = _follow_codes(data, code)
+        reached = (codes := _follow_codes(data, code))[-1]
         long = length >= _FULL_BLOCK - 1
         in_place = (reached == self._end) & (length >= HEADER.size + CRC_BYTES) & ~long
-        if all_in_place := np.count_nonzero(in_place) == len(code):
-            data[codes] = 0
+        if all_in_place := every(in_place):
+            data[np.frombuffer(b"".join(codes), np.intp)] = 0
         else:
-            data[codes[:, in_place]] = 0
+            data[np.array(codes)[:, in_place]] = 0
         if not (all_in_place and self._all_match_their_crcs()):
             in_place &= self._match_their_crcs()
         self.length = length * (in_place & (data[self.start] == frames.VERSION))
@@ -76,12 +77,12 @@ class FrameBatch:
                 self._decoded[start : start + len(frame)], self.length[piece] = frame, len(frame)
 
 
-def _follow_codes(data: NDArray[np.uint8], code: Ints) -> tuple[Ints, Ints]:
-    """Each code byte holds the distance to the next. Gives (steps, pieces) places, and each chain's end."""
-    codes = [code]
-    while np.count_nonzero(step := data.take(code, mode="clip")) and len(codes) <= _MOST_ZEROS:
+def _follow_codes(data: NDArray[np.uint8], code: Ints) -> list[Any]:
+    """Each code byte holds the distance to the next. Gives each piece's place at each step."""
+    codes, stopped = [code], bytes(len(code))
+    while (step := data.take(code, mode="clip")).tobytes() != stopped and len(codes) <= _MOST_ZEROS:
         codes.append(code := code + step)
-    return np.array(codes), code
+    return codes
 
 
 def _at_every_byte(buffer: bytearray, dtype: np.dtype) -> NDArray[Any]:

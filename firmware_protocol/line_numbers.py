@@ -6,6 +6,7 @@ import struct
 import msgspec
 import numpy as np
 
+from .arrays import every
 from .signals import Floats
 
 _SEPARATORS = bytes.maketrans(b",;\t\r", b"    ")
@@ -28,7 +29,7 @@ def parse(text: bytes, fields: int, lines: int) -> Floats | None:
             numbers = np.array(words, np.float64).reshape(lines, fields + 1)[:, :-1]
         except ValueError:
             return None
-    return numbers if np.count_nonzero(np.abs(numbers) < _LARGEST) == numbers.size else None
+    return numbers if every(np.abs(numbers) < _LARGEST) else None
 
 
 def _plain_numbers(text: bytes, fields: int, lines: int) -> Floats | None:

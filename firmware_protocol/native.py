@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import frames
+from .arrays import integers
 from .driver import (
     BadgeSettings,
     Battery,
@@ -111,16 +112,14 @@ class NativeDriver(Driver):
         if not chunks:
             return []
         batch, chunk = self._unseal(chunks)
+        link_of_chunk = integers([one[0] for one in chunks]).astype(np.int64, copy=False)
         opening = batch.read(batch.start, _OPENING)
-        route = (
-            opening >> _ADDRESS_AT & _ADDRESS
-            | np.array([one[0] for one in chunks], np.int64)[chunk] << _LINK_AT
-        )
+        route = opening >> _ADDRESS_AT & _ADDRESS | link_of_chunk[chunk] << _LINK_AT
         route[(opening >> 8 & 0xFF != FrameType.SAMPLES.value) | (batch.length == 0)] = _NO_ROUTE
         # Looked up one by one as they are needed, since a description changes the routes of what follows it.
         looked_up = map(self._stream_of_route.get, route.tolist())
         reports: list[Report] = []
-        streams: list[int | None] = []
+        streams: list[int] = []
         converted = 0
         while True:
             streams.extend(iter(looked_up.__next__, None))
@@ -147,10 +146,10 @@ class NativeDriver(Driver):
                     unfinished[link] = rest[: frames.MAX_FRAME_BYTES + 1]
             parts.append(data)
         batch = FrameBatch(b"".join(parts))
-        return batch, np.array(list(accumulate(map(len, parts))))[1:].searchsorted(batch.start, "right")
+        return batch, integers([*accumulate(map(len, parts))])[1:].searchsorted(batch.start, "right")
 
-    def _convert(self, batch: FrameBatch, streams: list[int | None], first: int) -> list[Report]:
-        stream = np.array(streams[first:], np.intp)
+    def _convert(self, batch: FrameBatch, streams: list[int], first: int) -> list[Report]:
+        stream = integers(streams[first:])
         routed = (stream != _NO_ROUTE).nonzero()[0]
         if not len(routed):
             return []

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import frames
+from .arrays import counting, every, sums_before
 from .driver import Packets
 from .frame_batch import FrameBatch
 from .frames import CRC_BYTES, HEADER, MAX_STREAMS, TICKS_PER_S, WRAP, WireStream
@@ -88,18 +89,17 @@ class SampleReader:
         refused: list[tuple[int, str]] = []
         start, value_bytes = batch.start[piece], batch.length[piece] - (_VALUES_AT + CRC_BYTES)
         number, layouts = self._layout[stream], list(self._layouts)
-        for own in np.bincount(number).nonzero()[0].tolist():
+        for own in [number.item(0)] if every(number == number.item(0)) else np.unique(number).tolist():
             layout, alike = layouts[own], number == own
-            length, spare = np.divmod(value_bytes, layout.sample.itemsize)
-            whole = alike & (length > 0) & (spare == 0)
-            if np.count_nonzero(whole) == len(whole):
+            length = value_bytes // layout.sample.itemsize
+            whole = alike & (length > 0) & (length * layout.sample.itemsize == value_bytes)
+            if every(whole):
                 packets = self._convert(batch, layout, stream, start, length)
             else:
                 refused += [(one, "bad length") for one in stream[alike & ~whole].tolist()]
                 packets = self._convert(batch, layout, stream[whole], start[whole], length[whole])
-            finite = np.isfinite(packets.values)
-            if np.count_nonzero(finite) < finite.size:
-                sound = np.logical_and.reduceat(finite.all(axis=1), packets.length.cumsum() - packets.length)
+            if not every(finite := np.isfinite(packets.values)):
+                sound = np.logical_and.reduceat(finite.all(axis=1), sums_before(packets.length))
                 refused += [(one, "value is not finite") for one in packets.stream[~sound].tolist()]
                 packets = packets.only(sound)
             if len(packets.stream):
@@ -111,8 +111,8 @@ class SampleReader:
     ) -> Packets:
         counts, size = batch.read(start + (_VALUES_AT - _COUNTS.itemsize), _COUNTS), layout.sample.itemsize
         badge_time_s = self._ticks(stream // MAX_STREAMS, counts["ticks"]) / TICKS_PER_S
-        places = (start + (length - length.cumsum()) * size).repeat(length)
-        places += np.arange(_VALUES_AT, _VALUES_AT + len(places) * size, size)
+        places = (start + _VALUES_AT - sums_before(length) * size).repeat(length)
+        places += counting(len(places)) * size
         values = batch.read(places, layout.sample).view(layout.encoding)
         with np.errstate(all="ignore"):
             values = (values * self._scale[stream].repeat(length * layout.channels)).astype(np.float32)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from firmware_protocol.arrays import counting, sums_before
 from firmware_protocol.driver import Packets
 from firmware_protocol.signals import Floats, Ints, Signal
 
@@ -45,8 +46,8 @@ class Stamped(NamedTuple):
     def samples(self) -> Samples:
         packets, start_s, end_s, arrival_s = self
         length = packets.length
-        packet = np.arange(len(length)).repeat(length)
-        within = np.arange(len(packet)) - (length.cumsum() - length)[packet]
+        packet = counting(len(length)).repeat(length)
+        within = counting(len(packet)) - sums_before(length)[packet]
         period_s = (end_s - start_s) / np.maximum(length - 1, 1)
         time_s = np.minimum(start_s[packet] + within * period_s[packet], end_s[packet])
         index = packets.first[packet] + within

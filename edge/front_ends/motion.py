@@ -32,8 +32,6 @@ def _basis() -> Floats:
 
 
 BASIS = _basis()
-# For spans as they lie in memory, with their axes interleaved: (axes * basis rows, SPAN * axes).
-_FOR_EACH_AXIS = np.einsum("ab,rs->arsb", np.eye(3), BASIS).reshape(-1, 3 * SPAN)
 
 
 class Motion(FrontEnd):
@@ -41,7 +39,7 @@ class Motion(FrontEnd):
     complaint = "its acceleration shows no gravity. Correct its unit or scale, and leave gravity in"
 
     def frames(self, spans: Floats, hops: Hops) -> Floats:
-        parts = (_FOR_EACH_AXIS @ spans.reshape(-1, 3 * SPAN).T).reshape(3, len(BASIS), len(spans))
+        parts = BASIS @ np.ascontiguousarray(spans.T)  # (axes, basis rows, hops)
         gravity, motion = parts[:, 0], parts[:, 1:]
         gravity_g = np.sqrt((gravity * gravity).sum(axis=0) + 1e-9)
         self.sound, up = (gravity_g > _LEAST_G) & (gravity_g < _MOST_G), gravity / gravity_g
