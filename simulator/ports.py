@@ -31,25 +31,25 @@ def _terminal() -> tuple[int, str]:
 
 
 class Port:
-    def __init__(self, epoll: select.epoll, name: Path | None = None) -> None:
-        """Only a port with a `name` can be unplugged. That is a link, like those in /dev/serial/by-id."""
+    def __init__(self, epoll: select.epoll, name: Path) -> None:
+        """A hub knows it by `name`, a link like those in /dev/serial/by-id.
+
+        Its terminal's own name would soon be somebody else's, and a hub that ran on would open that.
+        """
         self._epoll, self._name = epoll, name
         self.fd, self.path = _terminal()
         self.opened_s: float | None = None
         self._backlog = bytearray()
         self._moved_s = 0.0
         self.unplugged = False
-        if name:
-            name.symlink_to(self.path)
+        name.symlink_to(self.path)
 
     def unplug(self) -> None:
         """The next `Ports.wait` gives it a new terminal, which has no name until `plug_in`."""
-        assert self._name
         self._name.unlink(missing_ok=True)
         self.unplugged = True
 
     def plug_in(self) -> None:
-        assert self._name
         self._name.unlink(missing_ok=True)
         self._name.symlink_to(self.path)
 
@@ -61,7 +61,7 @@ class Port:
 
     @property
     def settings(self) -> Table:
-        return {"serial": str(self._name or self.path)}
+        return {"serial": str(self._name)}
 
     @property
     def busy(self) -> bool:
@@ -116,7 +116,7 @@ class Port:
 
 class Ports:
     def __init__(self, count: int, pluggable: Collection[int] = ()) -> None:
-        self._names = tempfile.TemporaryDirectory(prefix="turncue-ports-") if pluggable else None
+        self._names = tempfile.TemporaryDirectory(prefix="turncue-ports-")
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self._epoll, self._unopened = select.epoll(), select.poll()
@@ -124,8 +124,7 @@ class Ports:
         self.all: list[Port] = []
         try:
             while len(self.all) < count:
-                named = len(self.all) in pluggable and self._names
-                self.all.append(Port(self._epoll, Path(named.name, str(len(self.all))) if named else None))
+                self.all.append(Port(self._epoll, Path(self._names.name, str(len(self.all)))))
         except OSError as error:
             made = len(self.all)
             self.close()
@@ -140,11 +139,10 @@ class Ports:
             self._unopened.register(fd, 0)
 
     def close(self) -> None:
+        self._names.cleanup()
         while self.all:
             os.close(self.all.pop().fd)
         self._epoll.close()
-        if self._names:
-            self._names.cleanup()
 
     def wait(self, timeout_s: float) -> Iterator[tuple[Port, bytes]]:
         """What hubs have written, as soon as there is any, and after LOOK_EVERY_S at the latest."""

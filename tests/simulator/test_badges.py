@@ -8,6 +8,7 @@ import tracemalloc
 from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -310,3 +311,13 @@ def test_lines_refuse_a_wearer_whose_rate_changes():
     faster = Recording("faster", [stream_of(Signal("accel", AXES, "g", 50), "anna", np.ones((9, 3)))])
     with pytest.raises(InputError, match=r"faster, wearer anna.*native"):
         VirtualBadges([clip("anna"), faster], driver="lines")
+
+
+def test_a_hub_that_outlives_the_badges_finds_no_port_and_so_takes_nobodys_terminal():
+    with VirtualBadges.generated(1) as fleet:
+        port = Path(fleet.tables()[0]["serial"])
+        assert port.is_char_device()
+    terminal = os.openpty()
+    assert not os.path.lexists(port)
+    for end in terminal:
+        os.close(end)
