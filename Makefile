@@ -3,15 +3,18 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 EXTRAS := audio,plot,smile,train,dev
 
-.PHONY: demo setup test lint
+.PHONY: demo setup test lint bench
 
 demo: .venv/.plain
-	$(BIN)/turncue demo
+	$(BIN)/turncue demo $(DEMO_OPTIONS)
 
 setup: .venv/.full
 
 test: setup
 	$(BIN)/python -m pytest
+
+bench: setup
+	$(BIN)/python -m benchmarks $(PARTS)
 
 lint: setup
 	$(BIN)/ruff check .
