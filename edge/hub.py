@@ -42,8 +42,8 @@ log = logging.getLogger(__name__)
 TICK_TRIM = 0.983
 # A port may come late, but if not one has opened by then, the configuration is surely wrong.
 GIVE_UP_AFTER_S = 10.0
-# Once the ticks have begun, each step of a login waits for the next one.
-_FIRST_LOGIN_S = 0.1
+# Once the ticks have begun, each step of a login waits for the next one. The ports are open meanwhile.
+_FIRST_LOGIN_S = 0.025
 _LISTEN_S = 0.03  # for the answers to probes. A later one is stamped with its tick.
 _CHORES_EVERY_S = 0.2
 

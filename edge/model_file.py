@@ -2,7 +2,6 @@
 
 import hashlib
 import mmap
-import os
 from pathlib import Path
 
 import flatbuffers
@@ -13,6 +12,7 @@ from flatbuffers.table import Table
 from firmware_protocol.errors import InputError
 
 from .card import CARD_FORMAT, UNSEALED, Card
+from .drafts import draft_of
 from .utterances.card import UtteranceCard
 
 AnyCard = Card | UtteranceCard
@@ -116,9 +116,8 @@ def with_card(content: bytes, card: AnyCard) -> bytes:
 def write(path: Path, content: bytes) -> None:
     """A hub that loads the file meanwhile gets the old model or the new one, never half of each."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.write_bytes(content)
-    draft.replace(path)
+    with draft_of(path) as draft:
+        draft.write_bytes(content)
 
 
 def _bundled() -> dict[str, Path]:
