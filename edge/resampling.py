@@ -62,10 +62,8 @@ def spans(history: History, last: Ints, length: int, age: Ints, *, hold: bool = 
     """Windows in which whatever precedes the run is its first sample, or else zero."""
     windows = history.windows(last, length)
     young = (age < length - 1).nonzero()[0]
-    if len(young):
-        before = np.arange(length, dtype=np.int32) < (length - 1 - age[young, None]).astype(np.int32)
-        padding = history.items[last[young] - age[young]][:, None] if hold else 0
-        windows[young] = np.where(before[:, :, None], padding, windows[young])
+    for window, before in zip(young.tolist(), (length - 1 - age[young]).tolist(), strict=True):
+        windows[window, :before] = windows[window, before] if hold else 0
     return windows
 
 
