@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-EXTRAS := audio,plot,smile,train,dev
+EXTRAS := audio,dask,plot,smile,train,dev
 
 .PHONY: demo setup test lint bench
 

@@ -15,6 +15,7 @@ _EXTRA_OF = {"matplotlib": "plot"} | dict.fromkeys(
     (
         "tensorflow",
         "keras",
+        "joblib",
         "sklearn",
         "scipy",
         "onnx",

@@ -1,16 +1,20 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from edge.card import HOP_S
 
 from .deployment_options import Delay, Latency, Speaking, VoiceChannel, WrongFrames, deployment_of
-from .options import AsJson, Columns, Kind, Manifest, ModelName, Rate, Unit, hints
+from .options import AsJson, Manifest, ModelName, reads_files
 from .reporting import report
 from .training_options import Dask, Jobs
 
+if TYPE_CHECKING:
+    from recordings.recording import Hints
 
+
+@reads_files
 def evaluate(
     model: ModelName,
     manifest: Manifest,
@@ -25,10 +29,8 @@ def evaluate(
     latency: Latency = HOP_S,
     jobs: Jobs = 1,
     dask: Dask = None,
-    rate: Rate = None,
-    unit: Unit = None,
-    kind: Kind = None,
-    columns: Columns = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Measure a model, as the hub runs it, on a manifest's labelled recordings."""
     from edge import model_file
@@ -44,13 +46,13 @@ def evaluate(
         from .utterance_tasks import evaluate_utterances
 
         with workers(jobs, dask):
-            evaluate_utterances(path, card, manifest, hints(rate, unit, kind, columns), html, as_json)
+            evaluate_utterances(path, card, manifest, hints, html, as_json)
         return
     loaded = Model.load(model)
     deployment = deployment_of(voice_channel, delay, wrong_frames, speaking, latency)
 
     def measure() -> dict[str, Any]:
-        corpus = Corpus.read(manifest, loaded.card.task, loaded.card.turns, hints(rate, unit, kind, columns))
+        corpus = Corpus.read(manifest, loaded.card.task, loaded.card.turns, hints)
         return evaluation.evaluate(loaded, corpus, deployment)
 
     with workers(jobs, dask):

@@ -44,12 +44,12 @@ def broker_url(url: str | None) -> str | None:
 
 
 _FOR_FILES = "for files that do not say."
-Rate = Annotated[
+_Rate = Annotated[
     float | None, typer.Option(metavar="HZ", callback=positive, help=f"Sample rate, {_FOR_FILES}")
 ]
-Unit = Annotated[str | None, typer.Option(metavar="U", help=f"Such as g or m/s2, {_FOR_FILES}")]
-Kind = Annotated[str | None, typer.Option(metavar="K", help=f"Such as accel or voice, {_FOR_FILES}")]
-Columns = Annotated[str | None, typer.Option(metavar="A,B,C", help=f"The signal's columns, {_FOR_FILES}")]
+_Unit = Annotated[str | None, typer.Option(metavar="U", help=f"Such as g or m/s2, {_FOR_FILES}")]
+_Kind = Annotated[str | None, typer.Option(metavar="K", help=f"Such as accel or voice, {_FOR_FILES}")]
+_Columns = Annotated[str | None, typer.Option(metavar="A,B,C", help=f"The signal's columns, {_FOR_FILES}")]
 Start = Annotated[float | None, typer.Option(metavar="S", parser=moment, help="Seconds into the recording.")]
 Stop = Annotated[float | None, typer.Option(metavar="S", parser=moment, help="Seconds into the recording.")]
 Which = Annotated[
@@ -65,7 +65,7 @@ ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A .tflite file,
 Manifest = Annotated[Path, typer.Argument(metavar="MANIFEST", help="A CSV file with a row for each file.")]
 
 
-def hints(rate: float | None, unit: str | None, kind: str | None, columns: str | None) -> "Hints":
+def _hints(rate: float | None, unit: str | None, kind: str | None, columns: str | None) -> "Hints":
     from recordings.recording import Hints
 
     return Hints(rate, unit, kind, tuple(name.strip() for name in columns.split(",")) if columns else None)
@@ -73,10 +73,10 @@ def hints(rate: float | None, unit: str | None, kind: str | None, columns: str |
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command --rate, --unit, --kind and --columns. They reach it as one argument, `hints`."""
-    options = {"rate": Rate, "unit": Unit, "kind": Kind, "columns": Columns}
+    options = {"rate": _Rate, "unit": _Unit, "kind": _Kind, "columns": _Columns}
 
     def with_options(**given: Any) -> None:
-        said = hints(*map(given.pop, options))
+        said = _hints(*map(given.pop, options))
         command(**given, hints=said)
 
     parameters = [one for one in inspect.signature(command).parameters.values() if one.name != "hints"]

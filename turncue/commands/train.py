@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from .options import Columns, Kind, Manifest, Rate, Seed, Unit, hints
+from .options import Manifest, Seed, reads_files
 from .training_options import Dask, Jobs, ShortestPause, ShortestTurn, kinds_of
 from .whisper_options import (
     Balance,
@@ -20,12 +20,16 @@ from .whisper_options import (
 )
 
 if TYPE_CHECKING:
+    from recordings.recording import Hints
+
+if TYPE_CHECKING:
     from edge.card import Card
     from edge.utterances.card import UtteranceCard
 
 AnyCard = TypeVar("AnyCard", "Card", "UtteranceCard")
 
 
+@reads_files
 def train(
     task: Annotated[str, typer.Argument(metavar="TASK", help="Such as speaking, intention or confidence.")],
     manifest: Manifest,
@@ -58,10 +62,8 @@ def train(
     dask: Dask = None,
     credit: Annotated[str, typer.Option(help="For the card: whose data this is.")] = "",
     licence: Annotated[str, typer.Option(help="For the card: the model's licence.")] = "",
-    rate: Rate = None,
-    unit: Unit = None,
-    kind: Kind = None,
-    columns: Columns = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Train a model on a manifest, holding out some wearers for validation."""
     from msgspec.structs import replace
@@ -116,10 +118,10 @@ def train(
 
         request = Request(task, seed, epochs, kinds, options)
         with workers(jobs, dask):
-            train_utterances(request, recipe, manifest, hints(rate, unit, kind, columns), output, signed)
+            train_utterances(request, recipe, manifest, hints, output, signed)
         return
     rules = TurnRules(shortest_pause, shortest_turn)
-    corpus = Corpus.read(manifest, task, rules, hints(rate, unit, kind, columns))
+    corpus = Corpus.read(manifest, task, rules, hints)
     card = draft_card(corpus, task, rules, recipe, window_s=window, horizon_s=horizon, kinds=kinds)
     check_destination(output)
     with workers(jobs, dask):

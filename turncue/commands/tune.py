@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -7,11 +7,15 @@ from edge.card import HOP_S
 from firmware_protocol.errors import InputError
 
 from .deployment_options import Delay, Latency, Speaking, VoiceChannel, WrongFrames, deployment_of
-from .options import AsJson, Columns, Kind, Manifest, ModelName, Rate, Unit, hints, number
+from .options import AsJson, Manifest, ModelName, number, reads_files
 from .reporting import report
 from .training_options import check_model_destination
 
+if TYPE_CHECKING:
+    from recordings.recording import Hints
 
+
+@reads_files
 def tune(
     model: ModelName,
     manifest: Manifest,
@@ -27,10 +31,8 @@ def tune(
     wrong_frames: WrongFrames = 0.0,
     speaking: Speaking = None,
     latency: Latency = HOP_S,
-    rate: Rate = None,
-    unit: Unit = None,
-    kind: Kind = None,
-    columns: Columns = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Set an intention model's threshold and hold-off to fit a budget of false alarms."""
     from msgspec.structs import asdict
@@ -49,7 +51,7 @@ def tune(
     check_model_destination(path)
 
     def measure() -> dict[str, Any]:
-        corpus = Corpus.read(manifest, loaded.card.task, loaded.card.turns, hints(rate, unit, kind, columns))
+        corpus = Corpus.read(manifest, loaded.card.task, loaded.card.turns, hints)
         card = tuning.tune(loaded, corpus, false_alarms_per_hour, deployment)
         model_file.write(path.resolve(), model_file.with_card(loaded.content, card))
         setting = {"thresholds": asdict(card.thresholds), "tuning_wearers": card.training.tuning_wearers}

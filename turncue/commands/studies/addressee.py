@@ -1,12 +1,16 @@
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..options import AsJson, Columns, Kind, Manifest, Rate, Seed, Unit, hints
+from ..options import AsJson, Manifest, Seed, reads_files
 from ..reporting import ReportFile, report
 from ..training_options import Dask, Jobs, kinds_of
 
+if TYPE_CHECKING:
+    from recordings.recording import Hints
 
+
+@reads_files
 def addressee(
     manifest: Manifest,
     output: ReportFile = None,
@@ -20,10 +24,8 @@ def addressee(
     seed: Seed = 0,
     jobs: Jobs = 1,
     dask: Dask = None,
-    rate: Rate = None,
-    unit: Unit = None,
-    kind: Kind = None,
-    columns: Columns = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """On-Talk against Off-Talk: speech rate, and detection from audio and biosignals."""
     from training.jobs import workers
@@ -34,7 +36,7 @@ def addressee(
     kinds = kinds_of(inputs)
 
     def measure() -> dict[str, Any]:
-        return study(UtteranceCorpus.read(manifest, hints(rate, unit, kind, columns)), on_talk, kinds, seed)
+        return study(UtteranceCorpus.read(manifest, hints), on_talk, kinds, seed)
 
     with workers(jobs, dask):
         report(measure, study_page, output, as_json)

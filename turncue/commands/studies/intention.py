@@ -1,12 +1,15 @@
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from firmware_protocol.errors import InputError
 
-from ..options import AsJson, Columns, Kind, Manifest, Rate, Seed, Unit, hints, moment
+from ..options import AsJson, Manifest, Seed, moment, reads_files
 from ..reporting import ReportFile, report
 from ..training_options import Dask, Jobs, ShortestPause, ShortestTurn
+
+if TYPE_CHECKING:
+    from recordings.recording import Hints
 
 _SHORTEST_WINDOW_S, _LONGEST_WINDOW_S = 0.1, 30
 
@@ -34,6 +37,7 @@ def _stretch_s(text: str) -> tuple[float, float]:
     return start_s, end_s
 
 
+@reads_files
 def intention(
     manifest: Manifest,
     output: ReportFile = None,
@@ -54,10 +58,8 @@ def intention(
     seed: Seed = 0,
     jobs: Jobs = 1,
     dask: Dask = None,
-    rate: Rate = None,
-    unit: Unit = None,
-    kind: Kind = None,
-    columns: Columns = None,
+    *,
+    hints: "Hints",
 ) -> None:
     """Intentions to speak (Li, Molhoek and Zhou, 2023): as published, and by sound rules."""
     from edge.card import TurnRules
@@ -71,7 +73,7 @@ def intention(
     settings = Settings(_lengths_s(windows), stretch_s, epochs, redraws, most_examples, rules, recipe, seed)
 
     def measure() -> dict[str, Any]:
-        return study(Corpus.read(manifest, "intention", rules, hints(rate, unit, kind, columns)), settings)
+        return study(Corpus.read(manifest, "intention", rules, hints), settings)
 
     with workers(jobs, dask):
         report(measure, study_page, output, as_json)
