@@ -30,15 +30,12 @@ from . import clocks
 from .config import BadgeConfig
 from .floods import FASTEST, MOST_CHATTER, Allowance, IgnoredLinks
 from .health import Health
+from .probes import Probes
 from .roster import Roster
 from .rows import grown
 
 log = logging.getLogger(__name__)
 
-PROBE_EVERY_S = 10.0
-# An answer may be stuck behind late samples, so a probe is repeated each tick until one is quick.
-_PROBE_TRIES, _QUICK_ANSWER_S = 6, 0.01
-_ROUTINE_PROBE_TRIES = 3
 # Boards print a few lines as they boot, and a port opens in mid-frame. That is worth no warning.
 _WARN_AT_DISCARDS = 10
 
@@ -76,8 +73,7 @@ class Ingest:
         self._period_ends_s = 0.0
         self._unsent: list[Report] = []
         self._faults_told: set[Fault] = set()
-        self._probes_owed: dict[int, int] = {}
-        self._next_probe_s = PROBE_EVERY_S
+        self._probes = Probes()
         # The streams that are open, and those that are known from the configuration alone.
         self.streams: dict[int, Opened] = {}
         self._reopened: list[Opened] = []
@@ -92,7 +88,7 @@ class Ingest:
         old, self.roster, self._badges = self.roster, roster, roster.badges
         for link in old.on_link.keys() - roster.on_link.keys():
             self._driver_of_link.pop(link).detach(link)
-            self._probes_owed.pop(link, None)
+            self._probes.end(link)
             self._ignored.since_s.pop(link, None)
         self._link_of_badge = {badge: link for link, own in roster.on_link.items() for badge in own}
         streams, reset = len(roster.badges) * MAX_STREAMS, old.lost_a_badge(roster)
@@ -112,19 +108,13 @@ class Ingest:
         ]
 
     def opened(self, link: int, now_s: float) -> list[Send]:
-        self._probes_owed[link] = _PROBE_TRIES
+        self._probes.begin(link)
         reports = self._driver_of_link[link].opened(link, now_s)
         self._unsent += [report for report in reports if not isinstance(report, Send)]
         return [report for report in reports if isinstance(report, Send)]
 
     def due_for_probes(self, now_s: float) -> Iterable[int]:
-        """Every link now and then, and at once a link that has a new clock on it."""
-        if now_s >= self._next_probe_s:
-            self._next_probe_s = now_s + PROBE_EVERY_S
-            self._probes_owed = dict.fromkeys(self._driver_of_link, _ROUTINE_PROBE_TRIES) | self._probes_owed
-        if owed := self._probes_owed:
-            self._probes_owed = {link: tries - 1 for link, tries in owed.items() if tries > 1}
-        return owed
+        return self._probes.due(self._driver_of_link, now_s)
 
     def closing(self, links: Iterable[int] | None = None) -> list[Send]:
         links = self._driver_of_link if links is None else links
@@ -132,7 +122,7 @@ class Ingest:
 
     def probe(self, link: int, now_s: float) -> bytes:
         if not (probe := self._driver_of_link[link].probe(link, now_s)):
-            self._probes_owed.pop(link, None)
+            self._probes.end(link)
         return probe
 
     def take(self, chunks: Sequence[Chunk], now_s: float) -> Tick:
@@ -145,8 +135,7 @@ class Ingest:
             if isinstance(report, ProbeAnswered):
                 answers.append(report)
                 chatter.append(self._link_of_badge[report.badge])
-                if report.received_s - report.sent_s < _QUICK_ANSWER_S:
-                    self._probes_owed.pop(self._link_of_badge[report.badge], None)
+                self._probes.answered(chatter[-1], report)
                 tick.entries.append(report)
             elif isinstance(report, Packets):
                 self._learn_from(answers)
@@ -215,7 +204,7 @@ class Ingest:
     def _begin(self, described: Described) -> list[Opened]:
         self.clocks.restart(described.badge)
         link = self._link_of_badge[described.badge]
-        self._probes_owed[link] = _PROBE_TRIES
+        self._probes.begin(link)
         self.health.described(described, counts_from_boot=self._driver_of_link[link].counts_from_boot)
         openings = self._openings(described)
         for opened in openings:
