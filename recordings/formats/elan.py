@@ -1,5 +1,8 @@
 """ELAN annotation files. A tier's participant is its labels' wearer."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -21,13 +24,25 @@ def read(source: Source, _hints: Hints) -> list[Recording]:
 
     if b"<!ENTITY" in source.whole().replace(b"\0", b""):
         raise InputError(f"{source}: defines XML entities, which can expand without end. Save it from ELAN.")
-    with reading(source, "ELAN"):
+    with reading(source, "ELAN"), _no_collections():
         document = Elan.Eaf()
         # The library insists on this attribute, which ELAN itself does not need.
         document.adocument[_SCHEMA] = ""
         Elan.parse_eaf(source.unpacked(), document, suppress_version_warning=True)
         labels = _labels(document)
     return [annotated(source, labels, document.tiers)]
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """The XML tree has no cycles, and looking for them as it grows doubles a long file's time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _labels(document: Any) -> list[Label]:

@@ -5,7 +5,6 @@ does, and msgspec reads them two to eight times as fast as `np.loadtxt`, to the 
 spaces, so they blank the other cells.
 """
 
-import struct
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 from typing import Any
@@ -99,6 +98,10 @@ def _floats(characters: Characters, count: int) -> Floats | None:
         return digits.astype(float)
     try:
         values = _FLOATS.decode(characters.data)
-        return np.frombuffer(struct.Struct(f"{count + 1}d").pack(*values), count=count)
-    except (msgspec.DecodeError, struct.error):
+    except msgspec.DecodeError:
         return None
+    if len(values) != count + 1:
+        return None
+    # The quickest way from a list to an array: MessagePack ends in a tag and eight bytes for each float.
+    packed = msgspec.msgpack.encode(values)
+    return np.ndarray(count, ">f8", packed, len(packed) - 9 * len(values) + 1, (9,)).astype(float)
