@@ -70,7 +70,7 @@ def midge(path: str, rows: int) -> None:
     records.tofile(path)
 
 
-@generated()
+@generated(".sound")
 def sound(path: str, form: str, seconds: int) -> None:
     soundfile.write(path, _motion(16_000 * seconds)[:, 0], 16_000, format=form)
 

@@ -72,20 +72,20 @@ def with_pyserial(tables) -> Cost:
 def with_bleak(tables) -> Cost:
     from bleak import BleakClient
 
-    from edge.links.bluez import use_bus
+    from edge.links.bluez import on_bus
     from simulator.gatt import UART
 
     async def listen() -> Cost:
         waiting = []
         async with AsyncExitStack() as stack:
-            stack.callback(use_bus(tables[0]["simulator_bus"]))
             for table in tables:
                 client = BleakClient(table["ble"], bluez={"adapter": table["adapter"]})
                 await stack.enter_async_context(client)
                 await client.start_notify([*UART.characteristics][1], lambda _, data: waiting.append(data))
             return await asyncio.to_thread(steady, partial(drained, waiting))
 
-    return asyncio.run(listen())
+    with on_bus(tables[0]["simulator_bus"]):
+        return asyncio.run(listen())
 
 
 def with_sounddevice(tables) -> Cost:

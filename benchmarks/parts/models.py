@@ -54,12 +54,6 @@ def evaluated(task: str, size: int) -> Cost:
     return command("evaluate", exported(task, size)[0], TASKS[task].manifest(size))
 
 
-def tuned(manifest: str) -> Cost:
-    return command(
-        "tune", "intention-timing", manifest, "--false-alarms-per-hour", 60, "-o", fresh(".tflite")
-    )
-
-
 @cache
 def egemaps(manifest: str, fit: bool) -> Cost:
     return alone(baselines.egemaps, manifest, fit)
@@ -87,13 +81,24 @@ def cases_of(task: str) -> list[Case]:
     }
     if task == "speaking":
         rows["export speaking --onnx --c"] = (lambda n: exported(task, n, "--onnx", "--c")[1], *converting)
-    if task == "intention":
-        rows["tune intention-timing"] = (
-            lambda n: tuned(manifest(n)),
-            scoring[0],
-            lambda n: alone(baselines.read_and_invoke, manifest(n), PEOPLE * n, bundled("intention-timing")),
-        )
     return [Case(name, size, unit, *row, NEEDS) for name, row in rows.items()]
 
 
-CASES = [case for task in TASKS for case in cases_of(task)]
+def tuned(seconds: int) -> Cost:
+    budget = "--false-alarms-per-hour=60"
+    return command("tune", "intention-timing", corpus(PEOPLE, seconds), budget, "-o", fresh(".tflite"))
+
+
+CASES = [
+    *(case for task in TASKS for case in cases_of(task)),
+    Case(
+        "tune intention-timing",
+        1200,  # on less, no setting can be shown to beat chance
+        _LENGTH,
+        tuned,
+        "reading, and LiteRT alone",
+        lambda n: alone(
+            baselines.read_and_invoke, corpus(PEOPLE, n), PEOPLE * n, bundled("intention-timing")
+        ),
+    ),
+]
