@@ -16,7 +16,8 @@ from .recipes.recipe import Recipe
 _FEWEST_STEPS = 300  # a small corpus is gone through more often
 _DROP_OUT_SHARE = 0.25  # of each input, where there are several
 _MOST_ACTIVITIES = 64
-_MIXING, _FRAME_NOISE = 0.2, 0.2
+_ACTIVITY_WEIGHT = 0.5
+_MIXING, _FRAME_NOISE = 0.2, 0.3
 _LEAST_SPREAD = 0.1
 
 
@@ -62,18 +63,15 @@ def _with_side_heads(network: Any, examples: Examples, recipe: Recipe) -> tuple[
     """
     binary = np.column_stack([examples.target, examples.side_targets]).astype(np.float32)
     names = np.unique(examples.activity)
-    activity = (
-        examples.activity[:, None] == names[: len(names) * (1 < len(names) <= _MOST_ACTIVITIES)]
-    ).astype(np.float32)
+    if not 1 < len(names) <= _MOST_ACTIVITIES:
+        names = names[:0]
+    activity = (examples.activity[:, None] == names).astype(np.float32)
     extra = binary.shape[1] - 1 + activity.shape[1]
     if recipe.as_published or not extra:
         return network, binary[:, :1], activity[:, :0]
     side_heads = keras.layers.Dense(extra)(network.layers[-1].input)
-    return (
-        keras.Model(network.inputs, keras.layers.Concatenate()([network.outputs[0], side_heads])),
-        binary,
-        activity,
-    )
+    outputs = keras.layers.Concatenate()([network.outputs[0], side_heads])
+    return keras.Model(network.inputs, outputs), binary, activity
 
 
 def _stepper(network: Any, recipe: Recipe, steps: int) -> Any:
@@ -93,7 +91,7 @@ def _stepper(network: Any, recipe: Recipe, steps: int) -> Any:
             output, questions = network(tensors, training=True), binary.shape[1]
             loss = tf.reduce_sum(tf.nn.sigmoid_cross_entropy_with_logits(binary, output[:, :questions]))
             if activity.shape[1]:
-                loss -= tf.reduce_sum(activity * tf.nn.log_softmax(output[:, questions:]))
+                loss -= _ACTIVITY_WEIGHT * tf.reduce_sum(activity * tf.nn.log_softmax(output[:, questions:]))
             loss /= binary.shape[0]
         optimizer.apply(tape.gradient(loss, network.trainable_variables))
 

@@ -11,7 +11,7 @@ from .framework import keras
 
 __all__ = ["branched", "first_layer", "frame_inputs", "keras"]
 
-_FILTERS = 64
+_FILTERS = 32
 _LONGEST_SEQUENCE = 16
 
 
@@ -32,7 +32,7 @@ def first_layer(number: int) -> str:
 def branched(card: Card, head_width: int) -> Any:
     layers = keras.layers
     tensors = frame_inputs(card)
-    branches = [_branch(frames, first_layer(number), card.task) for number, frames in enumerate(tensors)]
+    branches = [_branch(frames, first_layer(number)) for number, frames in enumerate(tensors)]
     if len(tensors) > 1:
         tensors.append(keras.Input((len(tensors),), name=f"input{len(tensors)}"))
         branches.append(tensors[-1])
@@ -40,19 +40,21 @@ def branched(card: Card, head_width: int) -> Any:
     return keras.Model(tensors, layers.Dense(1)(layers.Dense(head_width, "relu")(joined)))
 
 
-def _branch(frames: Any, name: str, task: str) -> Any:
+def _branch(frames: Any, name: str) -> Any:
     layers = keras.layers
     _, length, features = frames.shape
     if length == 1:
         return layers.Dense(128, "relu", name=name)(layers.Reshape((features,))(frames))
-    sequence = layers.Reshape((length, 1, features))(frames)
-    # The strides are anchored at the start, so the kernel is sized to end on the newest frame.
-    kernel = 5 if length % 2 else 6
-    sequence = layers.Conv2D(_FILTERS, (kernel, 1), (2, 1), activation="relu", name=name)(sequence)
+    sequence = _halved(layers.Reshape((length, 1, features))(frames), name)
     while (length := sequence.shape[1]) > _LONGEST_SEQUENCE:
-        sequence = layers.Conv2D(_FILTERS // 2, (4 - length % 2, 1), (2, 1), activation="relu")(sequence)
-    summaries = [layers.AveragePooling2D((length, 1))(sequence), layers.MaxPooling2D((length, 1))(sequence)]
-    if task == "intention":  # a cue counts by how recent it is, which pooling forgets
-        summaries.append(layers.Conv2D(_FILTERS // 2, (length, 1), activation="relu")(sequence))
-    joined = layers.Concatenate()(summaries)
-    return layers.Reshape((joined.shape[-1],))(joined)
+        sequence = _halved(sequence)
+    # How strong each cue was, and when. A mean adds nothing to these, and takes LiteRT longer than all else.
+    strongest = layers.MaxPooling2D((length, 1))(sequence)
+    in_order = layers.Conv2D(_FILTERS // 2, (length, 1), activation="relu")(sequence)
+    return layers.Flatten()(layers.Concatenate()([strongest, in_order]))
+
+
+def _halved(sequence: Any, name: str | None = None) -> Any:
+    # The strides are anchored at the start, so the kernel is sized to end on the newest frame.
+    kernel = 4 - sequence.shape[1] % 2
+    return keras.layers.Conv2D(_FILTERS, (kernel, 1), (2, 1), activation="relu", name=name)(sequence)

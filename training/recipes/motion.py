@@ -12,7 +12,7 @@ from .recipe import Recipe, branched
 RATE_HZ = 25
 SPAN_S = SPAN / RATE_HZ
 WINDOW_S = 3.0
-FEWEST_FRAMES = 5  # the first convolution's kernel
+FEWEST_FRAMES = 5  # two steps of the first convolution
 
 
 def inputs(task: str, signals: Mapping[str, Signal], window_s: float | None) -> tuple[Input, ...]:
