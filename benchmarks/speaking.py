@@ -1,0 +1,170 @@
+"""The default `speaking` recipe in int8 against MiniRocket and ridge, in five folds by person.
+
+    python -m venv /tmp/aeon && /tmp/aeon/bin/pip install aeon
+    python -m benchmarks.speaking chest/train.csv chest/test.csv --peers /tmp/aeon/bin/python
+
+Ours is trained, exported and replayed as by the commands, so it sets some of its people aside for validation.
+Both are judged on the same 3 s windows, one every 1.6 s, and the peer learns from those too. It runs on the
+samples as they are, and again with each window's mean taken away, which hides how the badge hangs.
+It exits 1 unless ours has a fifth less error than both at 30x less CPU, and keeps its AUC when turned.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+from threadpoolctl import threadpool_limits
+
+from benchmarks.timing import call
+from edge.card import TurnRules
+from edge.front_ends import FRONT_ENDS
+from edge.model import Model
+from edge.windows import Windows
+from export.int8 import to_int8
+from firmware_protocol.signals import AXES, Signal
+from recordings.arrivals import Opened, Samples
+from recordings.manifest import read_manifest
+from recordings.recording import Hints
+from training import statistics
+from training.corpus import Corpus, Take, with_block
+from training.reports.page import shown
+from training.scoring import tracks
+from training.train import draft_card, train
+
+PEER = Path(__file__).with_name("speaking_peer.py")
+FOLDS, STRIDE_HOPS, BADGES = 5, 16, 200
+RATE_HZ, WINDOW_SAMPLES = 25, 75
+MOST_ERROR, LEAST_SPEED, MOST_LOST_TURNED = 0.8, 30, 0.01
+
+
+class Judged(NamedTuple):
+    """`windows` is (windows, samples, axes), in g."""
+
+    windows: np.ndarray
+    target: np.ndarray
+    person: np.ndarray
+    probability: np.ndarray
+
+
+def judged(corpus, model):
+    """The hub's scores at the stride, each beside the samples that it came from."""
+    parts = []
+    for take in corpus.takes:
+        for track in tracks(replace(corpus, takes=[take]), model):
+            (stream,) = (one for one in take.recording.streams if one.wearer == track.wearer)
+            if stream.signal.rate_hz != RATE_HZ:
+                sys.exit(f"{take.recording.name}: the peer has no resampler. Give files at {RATE_HZ} Hz.")
+            hops = np.flatnonzero(track.truth.judged(model.card, track.time_s))[::STRIDE_HOPS]
+            block, time_s = stream.read(), track.time_s[hops]
+            last = block.time_s.searchsorted(time_s, "right") - 1
+            windows = block.values[last[:, None] + np.arange(1 - WINDOW_SAMPLES, 1)]
+            target = track.truth.target(model.card, time_s)
+            parts.append((windows, target, np.full(len(hops), track.wearer), track.probability[hops]))
+    return Judged._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def turned(corpus, rng):
+    """Every stream at an angle of its own, drawn from all angles alike."""
+
+    def turn(stream):
+        block, rotation = stream.read(), Rotation.from_quat(rng.normal(size=4)).as_matrix()
+        return with_block(stream, block._replace(values=(block.values @ rotation).astype(np.float32)))
+
+    takes = [Take(replace(r, streams=list(map(turn, r.streams))), truths) for r, truths in corpus.takes]
+    return replace(corpus, takes=takes)
+
+
+def from_samples(model, windows):
+    """Probabilities with every frame worked out anew, as the peer must."""
+    (spec,) = model.card.inputs
+    front_end = FRONT_ENDS[spec.front_end](spec, model.card.hop_s, np.zeros(1, int))
+    starts = np.arange(spec.frames) * (WINDOW_SAMPLES - front_end.span) // (spec.frames - 1)
+    spans = windows.astype(front_end.sample_type).take(starts[:, None] + np.arange(front_end.span), axis=1)
+    frames = model.quantisers[0](front_end.frames(spans.reshape(-1, *spans.shape[2:]), None))
+    return model.predict([frames.reshape(len(windows), spec.frames, -1)])
+
+
+def hub_window_s(model, windows):
+    """From a hop's samples to probabilities, with the hub's own gap filler, histories and front end."""
+    signal, values = Signal("accel", AXES, "g", RATE_HZ), np.tile(windows[:BADGES], (1, 10, 1))
+    badges, samples = values.shape[:2]
+    ticks, starts = [], np.arange(0, samples, model.card.hop_s * RATE_HZ).astype(int)
+    for due in np.split(np.arange(samples), starts[1:]):
+        stream, index = np.arange(badges).repeat(len(due)), np.tile(due, badges)
+        ticks.append({3: Samples(stream, index, index / RATE_HZ, index / RATE_HZ, values[stream, index])})
+
+    def serve():
+        gathering = Windows(model.card, np.zeros(badges, int), model.quantisers)
+        for row in range(badges):
+            gathering.open(Opened(row, str(row), signal, model.card.training.simulated), row)
+        return sum(len(model.predict(batch.tensors)) for tick in ticks if (batch := gathering.push(tick)))
+
+    model.expect(badges)
+    return call(serve).cpu_s / serve()
+
+
+def by_peer(python, windows, ours, fold):
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "windows.npz"
+        np.savez(file, windows=windows, target=ours.target, person=ours.person, fold=fold)
+        subprocess.run([python, PEER, file], check=True)
+        with np.load(file) as found:
+            return found["scores"], float(found["window_s"])
+
+
+def ranking(name, score, ours, fold):
+    """Prints and gives the AUC of all folds' scores together, and the AUCs over redrawn people."""
+    auc = statistics.auc(ours.target, score)
+    draws = statistics.resampled_aucs(ours.target, score, ours.person)
+    each = " ".join(shown(statistics.auc(ours.target[fold == n], score[fold == n])) for n in range(FOLDS))
+    print(f"{name:<28}AUC {shown(auc, statistics.interval(draws), '.4f')}; by fold {each}", flush=True)
+    return auc, draws
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("manifests", type=Path, nargs="+")
+    parser.add_argument("--peers", help="A Python that has aeon.")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    recordings = [one for manifest in arguments.manifests for one in read_manifest(manifest, Hints())]
+    corpus = Corpus.of("the manifests", recordings, "speaking", TurnRules()).in_memory({"accel"})
+    card, rng = draft_card(corpus, "speaking", TurnRules()), np.random.default_rng(arguments.seed)
+    upright, askew = [], []
+    for people in map(set, np.array_split(rng.permutation(corpus.wearers), FOLDS)):
+        model = Model(to_int8(*(run := train(corpus.only(set(corpus.wearers) - people), card))), run.card)
+        upright.append(judged(corpus.only(people), model))
+        askew.append(judged(turned(corpus.only(people), rng), model).probability)
+    ours = Judged._make(map(np.concatenate, zip(*upright, strict=True)))
+    fold = np.arange(FOLDS).repeat([len(part.target) for part in upright])
+    print(f"{len(corpus.wearers)} people and {len(fold)} windows, with 95% intervals by person")
+    auc, draws = ranking(f"{card.recipe}, int8", ours.probability, ours, fold)
+    met = abs(ranking("  turned at random", np.concatenate(askew), ours, fold)[0] - auc) <= MOST_LOST_TURNED
+    with threadpool_limits(1):
+        whole_s = call(from_samples, model, ours.windows[:BADGES]).cpu_s / len(ours.windows[:BADGES])
+        hop_s = hub_window_s(model, ours.windows)
+    print(f"  CPU a window: {hop_s * 1e6:.2f} us as the hub runs it, {whole_s * 1e6:.2f} us from raw samples")
+    centred = ours.windows - ours.windows.mean(axis=1, keepdims=True)
+    peers = {"MiniRocket": ours.windows, "MiniRocket, mean taken away": centred} if arguments.peers else {}
+    for name, windows in peers.items():
+        score, peer_s = by_peer(arguments.peers, windows, ours, fold)
+        peer_auc, peer_draws = ranking(name, score, ours, fold)
+        error, interval = (1 - auc) / (1 - peer_auc), statistics.interval((1 - draws) / (1 - peer_draws))
+        print(f"  our error over its: {shown(error, interval, '.2f')}")
+        print(
+            f"  CPU a window: {peer_s * 1e6:.0f} us, {peer_s / hop_s:.0f}x and {peer_s / whole_s:.0f}x ours"
+        )
+        met &= error <= MOST_ERROR and peer_s / max(hop_s, whole_s) >= LEAST_SPEED
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
