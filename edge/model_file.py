@@ -10,9 +10,9 @@ from flatbuffers.number_types import Uint32Flags
 from flatbuffers.table import Table
 
 from firmware_protocol.errors import InputError
+from recordings.drafts import draft_of
 
 from .card import CARD_FORMAT, UNSEALED, Card
-from .drafts import draft_of
 from .utterances.card import UtteranceCard
 
 AnyCard = Card | UtteranceCard

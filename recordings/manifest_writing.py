@@ -4,13 +4,13 @@ import csv
 import fcntl
 import io
 import os
-import shutil
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from firmware_protocol.errors import InputError
+from recordings.drafts import draft_of
 from recordings.files import NO_HINTS
 from recordings.manifest_rows import has_path, read_rows
 from recordings.source import Source, encoding_of
@@ -52,18 +52,10 @@ def with_rows(path: Path, rows: Sequence[Cells]) -> bytes:
 
 def add_rows(path: Path, rows: Sequence[Cells]) -> None:
     """The manifest is at every moment either as it was, or whole with the new rows."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.unfinished")
-    with _turn(target):
-        try:
-            with draft.open("wb") as file:
-                shutil.copymode(target, draft)
-                file.write(with_rows(path, rows))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+    with _turn(path.resolve()), draft_of(path) as draft, draft.open("wb") as file:
+        file.write(with_rows(path, rows))
+        file.flush()
+        os.fsync(file.fileno())
 
 
 @contextmanager

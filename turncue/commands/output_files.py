@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from edge.drafts import draft_of
 from firmware_protocol.errors import InputError
+from recordings.drafts import draft_of
 
 
 @contextmanager
