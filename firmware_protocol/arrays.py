@@ -35,3 +35,8 @@ def sums_before(lengths: Ints) -> Ints:
 
 def integers(values: Sequence[int]) -> Ints:
     return np.frombuffer(struct.pack(f"{len(values)}n", *values), np.intp)
+
+
+def wide_integers(values: Sequence[int]) -> Ints:
+    """Of 64 bits, on a 32-bit Pi too."""
+    return np.frombuffer(struct.pack(f"{len(values)}q", *values), np.int64)

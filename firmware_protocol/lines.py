@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .arrays import integers
+from .arrays import integers, wide_integers
 from .driver import BadgeSettings, Chunk, Described, Discarded, Driver, Fault, Packets, Report
 from .errors import InputError
 from .frames import MAX_STREAMS
@@ -201,7 +201,7 @@ def _other_unit(link: _Link, row: Floats) -> str:
 
 def _packets(layout: _Layout, counts: list[int], table: Floats) -> Packets:
     """`counts` has each packet's stream, first index and length."""
-    stream, first, length = integers(counts[::3]), integers(counts[1::3]), integers(counts[2::3])
+    stream, first, length = integers(counts[::3]), wide_integers(counts[1::3]), integers(counts[2::3])
     picked = table if layout.picked == tuple(range(layout.fields)) else table.take(layout.picked, axis=1)
     values = (picked * layout.factor).astype(np.float32)
     return Packets(stream, first, length, (first + length - 1) / layout.rate_hz, values)

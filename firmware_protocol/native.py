@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import frames
-from .arrays import integers
+from .arrays import integers, wide_integers
 from .driver import (
     BadgeSettings,
     Battery,
@@ -112,7 +112,7 @@ class NativeDriver(Driver):
         if not chunks:
             return []
         batch, chunk = self._unseal(chunks)
-        link_of_chunk = integers([one[0] for one in chunks]).astype(np.int64, copy=False)
+        link_of_chunk = wide_integers([one[0] for one in chunks])
         opening = batch.read(batch.start, _OPENING)
         route = opening >> _ADDRESS_AT & _ADDRESS | link_of_chunk[chunk] << _LINK_AT
         route[(opening >> 8 & 0xFF != FrameType.SAMPLES.value) | (batch.length == 0)] = _NO_ROUTE
