@@ -41,12 +41,8 @@ class Allowance:
         self._credit -= len(packets.values)
         if self._credit > 0 and now_s < self._settled_s + _SETTLE_EVERY_S:
             return packets, None
-        stream = np.concatenate([one.stream for one in self._owing])
-        length = np.concatenate([one.length for one in self._owing])
-        self._owing, self._settled_s, empty_s = [], now_s, self._empty_s
-        cost_s = np.minimum(period_s, _LONGEST_PERIOD_S)
-        np.maximum(empty_s, now_s - BURST_S / FASTEST, out=empty_s)
-        empty_s += np.bincount(stream, length, len(empty_s)) * cost_s / FASTEST
+        self.charge(period_s, now_s)
+        self._settled_s, empty_s, cost_s = now_s, self._empty_s, np.minimum(period_s, _LONGEST_PERIOD_S)
         over = empty_s > now_s
         if not over.any():
             # A stream that is near its limit is watched in every tick.
@@ -55,6 +51,15 @@ class Allowance:
             return packets, None
         empty_s[over], self._credit = now_s, 0
         return packets.only(~over[packets.stream]), over.nonzero()[0]
+
+    def charge(self, period_s: Floats, now_s: float) -> None:
+        """For what has passed since the last settling. Call it before a stream's period changes."""
+        if self._owing:
+            stream = np.concatenate([one.stream for one in self._owing])
+            length = np.concatenate([one.length for one in self._owing])
+            self._owing, empty_s, cost_s = [], self._empty_s, np.minimum(period_s, _LONGEST_PERIOD_S)
+            np.maximum(empty_s, now_s - BURST_S / FASTEST, out=empty_s)
+            empty_s += np.bincount(stream, length, len(empty_s)) * cost_s / FASTEST
 
 
 class IgnoredLinks:

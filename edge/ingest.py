@@ -144,6 +144,7 @@ class Ingest:
                     tick.entries.append(self._stamp(packets, now_s))
             elif isinstance(report, Described):
                 answers = [answer for answer in answers if answer.badge != report.badge]
+                self._allowance.charge(self._period_s, now_s)
                 tick.entries.extend(self._begin(report))
             elif isinstance(report, Battery):
                 self.health.battery[report.badge] = report.percent
