@@ -187,7 +187,8 @@ class Publisher:
         try:
             result.set_result(Connection(self.broker, client))
         except InputError as error:
-            result.set_exception(error)
+            # A copy, since a traceback would keep a failed handshake's socket open until a collection.
+            result.set_exception(InputError(str(error)))
 
     def _greeted(self, connection: Connection, refusal: int) -> None:
         if refusal:

@@ -1,6 +1,8 @@
+import gc
 import getpass
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -89,6 +91,19 @@ def test_a_failed_login_is_named_and_the_password_is_not(secured, caplog, change
     serve_until(lambda: publisher.trouble, publisher)
     assert not publisher.connected and "nter" not in caplog.text
     assert re.search(cause, publisher.trouble)
+
+
+def test_a_failed_handshake_leaves_no_socket_for_the_collector(secured):
+    url, folder = secured
+    publisher = Publisher(Broker.of(MqttConfig(url, ca_file="stranger.pem"), folder), "room", {})
+    gc.collect()
+    gc.disable()  # a hub collects seldom
+    try:
+        before = set(Path("/dev/fd").iterdir())
+        serve_until(lambda: publisher.trouble, publisher)
+        serve_until(lambda: set(Path("/dev/fd").iterdir()) <= before)
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize(
