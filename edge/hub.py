@@ -101,11 +101,11 @@ class Hub:
             stack.callback(self.page.close)
             self._watchdog = Watchdog()
             stack.callback(self._watchdog.close)
-            self._greet()
+            opened = self._greet()
             publisher.settle(_FIRST_LOGIN_S)
             if on_ready:
                 on_ready(broker.url)
-            self._loop(stop)
+            self._loop(stop, opened)
 
     def _start_recorder(self, stack: ExitStack, folder: Path) -> None:
         from .recorder import Recorder
@@ -123,14 +123,15 @@ class Hub:
         log.info("The embedded broker is at %s.", url)
         return url
 
-    def _loop(self, stop: threading.Event) -> None:
+    def _loop(self, stop: threading.Event, opened: bool) -> None:
         tick_s, due_s = self._config.tick_s * TICK_TRIM, self.now_s()
         give_up_s = time.monotonic() + GIVE_UP_AFTER_S
         chores_s, cpu_s = 0.0, time.thread_time()
         while not stop.is_set():
             due_s = max(due_s + tick_s, self.now_s())
-            self._greet()
-            chunks = self._listen(due_s) if self._probe() else []
+            # Only a prompt read shows whether a port was opened in the middle of a line.
+            opened |= self._greet()
+            chunks, opened = self._listen(due_s) if self._probe() or opened else [], False
             time.sleep(max(due_s - self.now_s(), 0) / self._speed)
             chunks += self._links.read()
             began_s, badges = self.now_s(), len(self.ingest.roster.badges)
@@ -182,10 +183,12 @@ class Hub:
             if isinstance(model, Model):
                 model.expect(len(self._config.groups))
 
-    def _greet(self) -> None:
-        for link in self._links.reopen():
+    def _greet(self) -> bool:
+        """Says whether any link has opened."""
+        for link in (links := self._links.reopen()):
             for send in self.ingest.opened(link, self.now_s()):
                 self._links.write(*send)
+        return bool(links)
 
     def _probe(self) -> bool:
         """Says whether answers to time probes are on their way."""

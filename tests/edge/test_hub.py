@@ -4,6 +4,7 @@ import pty
 import resource
 import signal
 import subprocess
+import threading
 import time
 import tty
 from dataclasses import replace
@@ -16,6 +17,7 @@ import edge
 from edge.mqtt.outbox import OUTBOX_EVENTS
 from edge.mqtt.publisher import Publisher
 from edge.mqtt.subscriber import subscription
+from firmware_protocol import lines
 from simulator.badges import VirtualBadges
 from simulator.conversation import generate
 from tests.edge.bench import model, outputs
@@ -101,6 +103,22 @@ def test_a_port_that_comes_late_or_is_unplugged_is_opened_again(mosquitto, tmp_p
             os.close(far)
             os.close(near)
     assert sum("no such port" in message for message in caplog.messages) == 1
+
+
+def test_a_line_that_the_opening_of_its_port_cut_is_no_sample_however_long_a_tick_is(mosquitto, monkeypatch):
+    monkeypatch.setattr(lines, "CLEAN_START_AFTER_S", 0.45)  # room for a busy machine, within one tick
+    far, near = pty.openpty()
+    hub = hub_for([{"wearer": "p01", "serial": os.ttyname(near), **VOICE_LINES}], mosquitto.url, tick_s=0.5)
+    stop = threading.Event()
+
+    def finish_a_line(_url):
+        os.write(far, b"75\n0.25\n")
+        threading.Timer(0.4, stop.set).start()
+
+    hub.run(stop, finish_a_line)
+    os.close(far)
+    os.close(near)
+    assert hub.ingest.health.samples() == [(1, None)]
 
 
 def test_300_ports_work_from_a_limit_of_1024_descriptors_and_a_killed_hub_shows_as_offline(
