@@ -27,8 +27,8 @@ from .store import Store, Stored, digest
 log = logging.getLogger(__name__)
 
 SHORTEST_S = 0.5
-# Attention's cost and memory grow with the square of this. The paper's clips last 5 to 12 s.
-_LONGEST_S = 15.0
+# The paper's clips last 5 to 12 s. At 15 s, attention takes the paper recipe's worker past 400 MB.
+_LONGEST_S = 12.0
 _STEPS_A_SECOND = 50
 _LEVELS = ("low", "medium", "high")
 _NOTHING = np.zeros(0, np.float32)
