@@ -1,7 +1,7 @@
 """Audio to verdict with all seven heads, in the hub's own worker, against two peers in the same run.
 
-    python -m venv /tmp/peers && /tmp/peers/bin/pip install torch transformers ctranslate2
-    python -m benchmarks.confidence SPEECH.wav... --peers /tmp/peers/bin/python
+    python -m venv peers && peers/bin/pip install torch transformers ctranslate2
+    python -m benchmarks.confidence SPEECH.wav... --peers peers/bin/python
 
 The models have Whisper's weights under heads that have learnt nothing, which costs just as much. The speech
 is joined without its pauses, so that trimming silence saves nothing. The peers are the paper's seven padded

@@ -1,6 +1,6 @@
 """Writes SIMULATED disfluent speech in the form of SEP-28k-E, to exercise the disfluency heads.
 
-    python benchmarks/confidence_disfluency.py FOLDER        # needs espeak-ng
+    python -m benchmarks.confidence_disfluency FOLDER        # needs espeak-ng
     turncue train disfluency FOLDER/clips.csv -o RUN
 
 Each speaker is an eSpeak voice, and three simulated raters sometimes err. The disfluencies are spliced in,

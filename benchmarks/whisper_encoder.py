@@ -1,7 +1,7 @@
 """Our front end and encoder against transformers, in float and as the int8 file that the hub runs.
 
-python -m venv /tmp/peers && /tmp/peers/bin/pip install torch transformers ctranslate2
-python benchmarks/whisper_encoder.py SPEECH.wav... --peers /tmp/peers/bin/python
+python -m venv peers && peers/bin/pip install torch transformers ctranslate2
+python -m benchmarks.whisper_encoder SPEECH.wav... --peers peers/bin/python
 """
 
 import argparse
