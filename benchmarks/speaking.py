@@ -1,7 +1,7 @@
 """The default `speaking` recipe in int8 against MiniRocket and ridge, in five folds by person.
 
-    python -m venv /tmp/aeon && /tmp/aeon/bin/pip install aeon
-    python -m benchmarks.speaking chest/train.csv chest/test.csv --peers /tmp/aeon/bin/python
+    python -m venv aeon && aeon/bin/pip install aeon
+    python -m benchmarks.speaking chest/train.csv chest/test.csv --peers aeon/bin/python
 
 Ours is trained, exported and replayed as by the commands, so it sets some of its people aside for validation.
 Both are judged on the same 3 s windows, one every 1.6 s, and the peer learns from those too. It runs on the
