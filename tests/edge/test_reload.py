@@ -194,7 +194,9 @@ def test_a_bad_change_is_told_once_and_leaves_the_hub_as_it_was(mosquitto, tmp_p
                 reload.set()
                 status = reloaded(messages, "refused", count)[-1].document
                 assert cause in status["reload"]["error"] and caplog.text.count(cause) == 1
-            assert status["models"] == [model("speaking-demo").name] and hub.ingest.health.samples()[0][1] == 0
+            assert (
+                status["models"] == [model("speaking-demo").name] and hub.ingest.health.samples()[0][1] == 0
+            )
             save(path, tables, url, ["speaking-demo", "intention-timing"])
             reload.set()
             status = reloaded(messages, "applied", 1)[-1].document
