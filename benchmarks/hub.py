@@ -73,6 +73,11 @@ def ticks(arguments, url):
         delays = delays_ms(200, arguments.model, url, arguments.rounds * arguments.seconds, tick_s, **LINES)
         middle, tail = np.percentile(delays, [50, 99])
         print(f"tick_s = {tick_s:<11}{cost:17.0f}{len(delays):8}{middle:36.1f}{tail:6.1f}", flush=True)
+    with mosquitto("set_tcp_nodelay true") as url:
+        seconds = arguments.rounds * arguments.seconds
+        delays = delays_ms(200, arguments.model, url, seconds, TICKS_S[0], **LINES)
+    middle, tail = np.percentile(delays, [50, 99])
+    print(f"{f'{TICKS_S[0]}, with set_tcp_nodelay':37}{len(delays):8}{middle:36.1f}{tail:6.1f}")
 
 
 def footprint(arguments, url):

@@ -3,6 +3,7 @@
 import shutil
 import socket
 import subprocess
+import tempfile
 import time
 from contextlib import contextmanager
 
@@ -31,10 +32,13 @@ class Mosquitto:
 
 
 @contextmanager
-def mosquitto():
-    """Gives its URL."""
+def mosquitto(*settings):
+    """Gives its URL. Each of `settings` is a line of its configuration."""
     broker = Mosquitto()
-    broker.start()
+    with tempfile.NamedTemporaryFile("w", suffix=".conf") as config:
+        lines = f"listener {broker.port} 127.0.0.1", "allow_anonymous true", *settings
+        print(*lines, sep="\n", file=config, flush=True)
+        broker.start(config.name)
     try:
         yield broker.url
     finally:
