@@ -7,7 +7,6 @@ import numpy as np
 
 from firmware_protocol.signals import Signal
 from recordings.arrivals import Opened, Stamped
-from recordings.segments.batch import only
 
 from .card import Card
 from .events import Event
@@ -70,7 +69,7 @@ class InferredVoice:
         decided = keys.real[keys.searchsorted(stream + 1j * stamped.start_s, "right") - 1] == stream
         if not decided.any():
             return
-        stamped = only(stamped, decided)
+        stamped = stamped.only(decided)
         if due := self._unannounced.intersection(stream[decided].tolist()):
             self._unannounced -= due
             for read in (one for one in self._read.values() if one.stream in due):

@@ -13,7 +13,7 @@ import numpy as np
 from firmware_protocol.driver import Battery, ProbeAnswered
 from firmware_protocol.frames import MAX_STREAMS
 from recordings.arrivals import Opened, Stamped
-from recordings.segments.batch import VERSION, Batch, Notes, Opening, Setup, joined, only
+from recordings.segments.batch import VERSION, Batch, Notes, Opening, Setup, joined
 
 from .config import MAX_BADGES, HubConfig, broker_address
 from .events import Event
@@ -108,7 +108,7 @@ class Journal:
                     yield arrival
             for stamped in map(joined, by_channels.values()):
                 if (kept := self._stored[stamped.packets.stream]).any():
-                    yield stamped if kept.all() else only(stamped, kept)
+                    yield stamped if kept.all() else stamped.only(kept)
 
 
 def _plain(reports: Iterable[ProbeAnswered | Battery]) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from firmware_protocol.arrays import counting, sums_before
 from firmware_protocol.driver import Packets
-from firmware_protocol.signals import Floats, Ints, Signal
+from firmware_protocol.signals import Bools, Floats, Ints, Signal
 
 from .recording import Block, Stream
 
@@ -42,6 +42,9 @@ class Stamped(NamedTuple):
     start_s: Floats
     end_s: Floats
     arrival_s: Floats
+
+    def only(self, kept: Bools) -> "Stamped":
+        return Stamped(self.packets.only(kept), self.start_s[kept], self.end_s[kept], self.arrival_s[kept])
 
     def samples(self) -> Samples:
         packets, start_s, end_s, arrival_s = self

@@ -62,7 +62,7 @@ class Sorter:
                 use = self._use.take(arrival.packets.stream, mode="clip")
                 pieces += _of_packets(arrival, use.nonzero()[0])
                 if (rest := use != _AUDIO).any():
-                    windows.append((arrival if rest.all() else _packets(arrival, rest)).samples())
+                    windows.append((arrival if rest.all() else arrival.only(rest)).samples())
             else:
                 use = self._use.take(arrival.stream, mode="clip")
                 if use.any():
@@ -81,11 +81,6 @@ class Sorter:
 
 def _samples(samples: Samples, kept: Bools) -> Samples:
     return samples if kept.all() else Samples._make(column[kept] for column in samples)
-
-
-def _packets(stamped: Stamped, kept: Bools) -> Stamped:
-    packets = stamped.packets.only(kept)
-    return Stamped(packets, stamped.start_s[kept], stamped.end_s[kept], stamped.arrival_s[kept])
 
 
 def _of_packets(stamped: Stamped, which: Ints) -> Iterator[Piece]:

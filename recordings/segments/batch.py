@@ -15,7 +15,7 @@ import numpy as np
 from msgspec import Struct
 
 from firmware_protocol.driver import Packets
-from firmware_protocol.signals import MAX_CHANNELS, MAX_RATE_HZ, Bools, Ints, Signal
+from firmware_protocol.signals import MAX_CHANNELS, MAX_RATE_HZ, Ints, Signal
 from recordings.arrivals import Opened, Skip, Stamped
 
 VERSION = 1
@@ -116,18 +116,13 @@ def joined(alike: Sequence[Stamped]) -> Stamped:
     return stamped_of([np.concatenate(column) for column in zip(*map(columns_of, alike), strict=True)])
 
 
-def only(stamped: Stamped, kept: Bools) -> Stamped:
-    *columns, values = columns_of(stamped)
-    return stamped_of([*(column[kept] for column in columns), values[kept.repeat(stamped.packets.length)]])
-
-
 def without(arrivals: Iterable[Opening | Stamped], streams: Sequence[int]) -> list[Opening | Stamped]:
     left: list[Opening | Stamped] = []
     for arrival in arrivals:
         if isinstance(arrival, Opening):
             left += [arrival] * (arrival.stream not in streams)
         elif (kept := ~np.isin(arrival.packets.stream, streams)).any():
-            left.append(only(arrival, kept))
+            left.append(arrival.only(kept))
     return left
 
 

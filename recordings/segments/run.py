@@ -10,7 +10,7 @@ import numpy as np
 from recordings.arrivals import Opened, Regrouping, Samples, Skip, Stamped, Step
 from recordings.recording import Loss
 
-from .batch import Batch, Opening, Setup, only
+from .batch import Batch, Opening, Setup
 from .segment import Damage, scan
 
 # A step that is asked to be shorter than this is cut out of a batch.
@@ -122,7 +122,7 @@ def _sliced(batch: Batch, step_s: float) -> Iterator[Step]:
         arrivals += (one.opened() for one in passage if isinstance(one, Opening))
         slotted = [(one, one.arrival_s // step_s) for one in passage if isinstance(one, Stamped)]
         for slot in sorted({slot for _, slots in slotted for slot in slots.tolist()}):
-            due = [only(one, slots == slot) for one, slots in slotted if slot in slots]
+            due = [one.only(slots == slot) for one, slots in slotted if slot in slots]
             yield Step([*arrivals, *(one.samples() for one in due)], max(one.arrival_s[-1] for one in due))
             arrivals = []
     yield Step(arrivals, batch.notes.end_s)
