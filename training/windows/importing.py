@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from turncue_base.arrays import Floats, Ints
 from turncue_base.errors import InputError
 
 from .corpus import WindowCorpus
-from .examples import examples
+from .examples import Examples, examples
 from .labels import check_labels
 from .thresholds import default_thresholds
 from .train import check_streams
@@ -35,7 +36,7 @@ _TYPES = (np.float32, np.int8, np.uint8, np.int16)
 _BETTER_THAN_CHANCE = 0.55
 # Edge Impulse's spectral block gives a few dozen features, which would pass for a second of samples or less.
 _MOST_FEATURES = 64
-_LEAST_AUC_FROM_MOTION = 0.03
+_LEAST_AUC_FROM_MOTION = _LEAST_AUC_FROM_GYRO = 0.03
 _MOST_NAN_SHARE = 0.01  # a network may divide by the spread of a rare flat window
 _REMEDY = "Give a model whose one input is a window of raw samples."
 
@@ -75,10 +76,11 @@ def card_for(
         raise InputError(f"{path}: {_shapes(interpreter)}. A classifier has 1 to {_MOST_OUTPUTS} outputs.")
     if output is not None and output >= network.width:
         raise InputError(f"{path}: {_shapes(interpreter)}, so --class is from 0 to {network.width - 1}.")
-    corpus = corpus.reading([raw.kind])
+    with_gyro, corpus = corpus.reading([raw.kind, "gyro"]), corpus.reading([raw.kind])
     check_streams(corpus, card, "Correct --input, which is KIND:RATE:UNIT, or that row.")
     counts = check_labels(corpus, card)
-    outputs, at_rest, target = _outputs(network, corpus, card, _MOST_WINDOWS / np.sum(list(counts.values())))
+    share = _MOST_WINDOWS / np.sum(list(counts.values()))
+    outputs, at_rest, target = _outputs(network, corpus, card, share)
     aucs = [roc_auc(target, column) or 0.0 for column in np.nan_to_num(outputs).T]
     # A lone output may be the probability of the other class.
     sign = -1 if output is None and len(aucs) == 1 and aucs[0] < 1 - _BETTER_THAN_CHANCE else 1
@@ -91,18 +93,19 @@ def card_for(
     # On a few people, posture alone predicts the labels somewhat, and any network responds to posture.
     auc_at_rest = roc_auc(target, sign * np.nan_to_num(at_rest[:, chosen])) or 0.0
     by_posture = raw.kind == "accel" and auc - auc_at_rest < _LEAST_AUC_FROM_MOTION
-    if auc < _BETTER_THAN_CHANCE or by_posture:
+    is_flat = np.count_nonzero(interpreter.get_input_details()[0]["shape"][1:] > 1) < 2
+    doubt = _six_axes_doubt(network, with_gyro, card, imported.gain, share) if is_flat else ""
+    if not doubt and (auc < _BETTER_THAN_CHANCE or by_posture):
         floor = "chance" if auc < _BETTER_THAN_CHANCE else "it does on the badge's tilt alone"
-        is_flat = np.count_nonzero(interpreter.get_input_details()[0]["shape"][1:] > 1) < 2
-        if output is None and is_flat and network.values <= _MOST_FEATURES:
-            raise InputError(
-                f"{path}: {_shapes(interpreter)}. Fed {samples} raw samples, it does no better than {floor} "
-                f"(AUC {auc:.2f}), so it seems to read computed features. {_REMEDY} If it is one, add "
-                "--class."
-            )
-        log.warning(
-            "The model does no better than %s here. Check --input's rate and unit, and --class.", floor
-        )
+        doubt = f"Fed {samples} raw samples, it does no better than {floor} (AUC {auc:.2f})"
+        if is_flat and network.values <= _MOST_FEATURES:
+            doubt += f", so it seems to read computed features. {_REMEDY}"
+        else:
+            doubt += f". Check --input's rate and unit, and that it reads {raw.kind} alone."
+    if doubt and output is None:
+        raise InputError(f"{path}: {_shapes(interpreter)}. {doubt} To import it as it is, add --class.")
+    if doubt:
+        log.warning("%s: %s", path, doubt)
     # A probability is calibrated by its logit, unless long tails make that the worse fit.
     readings = [replace(imported, output=chosen)]
     if outputs[:, chosen].min() >= 0 and outputs[:, chosen].max() <= 1:
@@ -210,22 +213,66 @@ def _takes_any_batch(content: bytes, fixed: Imported, channels: int) -> bool:
     return found.shape == expected.shape and np.allclose(found, expected, rtol=1e-3, atol=1e-5)
 
 
+def _labelled(corpus: WindowCorpus, card: Card, share: float, doing: str) -> Iterator[Examples]:
+    rng = np.random.default_rng(0)
+    for take in progress(corpus.takes, doing):
+        yield from examples(
+            take,
+            card,
+            lambda truth, time_s, _: truth.evaluated(card, time_s) & (rng.random(len(time_s)) < share),
+        )
+
+
+def _six_axes_doubt(
+    network: ImportedNetwork, corpus: WindowCorpus, card: Card, gain: float, share: float
+) -> str:
+    """A flat window of acceleration and a gyroscope has the size of one twice as long without it."""
+    accel, gyro = card.inputs[0], corpus.signals().get("gyro")
+    if accel.kind != "accel" or network.values % 6 or gyro is None or len(gyro.channels) != 3:
+        return ""
+    corpus = corpus.only(stream.wearer for stream in corpus.streams() if stream.signal.kind == "gyro")
+    card = replace(card, inputs=(accel, replace(accel, kind="gyro", unit=gyro.unit)))
+    outputs, targets, samples = [], [], network.values // 6
+    # Each window is scored in five ways.
+    for some in _labelled(corpus, card, share / 5, "Trying six axes"):
+        # The last tensor says which inputs each window has.
+        some = some.take(np.flatnonzero(some.tensors[-1].reshape(-1, 2).all(axis=1)))
+        if not (count := len(some.target)):
+            continue
+        readings = [some.tensors[0][:, 0]]
+        moves, turns = (tensor.reshape(count, -1, 3)[:, -samples:] for tensor in some.tensors[:2])
+        # The model may take either sensor first, and degrees or radians. `gain` is for acceleration alone.
+        for scaled in (turns / gain, np.radians(turns) / gain):
+            readings += (np.dstack(pair).reshape(count, -1) for pair in ((moves, scaled), (scaled, moves)))
+        outputs.append(np.stack([network.outputs(one) for one in readings]))
+        targets.append(some.target)
+    if not targets or len(np.unique(target := np.concatenate(targets))) < 2:
+        return ""
+    # Any output may fall with the label.
+    three, *others = (
+        0.5 + max(abs((roc_auc(target, column) or 0.0) - 0.5) for column in reading.T)
+        for reading in np.nan_to_num(np.concatenate(outputs, axis=1))
+    )
+    if (six := max(others)) - three < _LEAST_AUC_FROM_GYRO:
+        return ""
+    return (
+        f"It does better on {samples} samples of acceleration and a gyroscope (AUC {six:.2f}) than on "
+        f"{2 * samples} of acceleration ({three:.2f}), so it seems to read six axes. Give a model that reads "
+        "acceleration alone."
+    )
+
+
 def _outputs(
     network: ImportedNetwork, corpus: WindowCorpus, card: Card, share: float
 ) -> tuple[Floats, Floats, Ints]:
     """For the labelled windows, for the same with each channel held at its mean, and their targets."""
-    rng, outputs, at_rest, targets = np.random.default_rng(0), [], [], []
-    for take in progress(corpus.takes, "Scoring"):
-        for some in examples(
-            take,
-            card,
-            lambda truth, time_s, _: truth.evaluated(card, time_s) & (rng.random(len(time_s)) < share),
-        ):
-            windows = some.tensors[0][:, 0]
-            means = windows.reshape(len(windows), -1, card.inputs[0].channels).mean(axis=1)
-            outputs.append(network.outputs(windows))
-            at_rest.append(network.outputs(np.tile(means, network.values // means.shape[1])))
-            targets.append(some.target)
+    outputs, at_rest, targets = [], [], []
+    for some in _labelled(corpus, card, share, "Scoring"):
+        windows = some.tensors[0][:, 0]
+        means = windows.reshape(len(windows), -1, card.inputs[0].channels).mean(axis=1)
+        outputs.append(network.outputs(windows))
+        at_rest.append(network.outputs(np.tile(means, network.values // means.shape[1])))
+        targets.append(some.target)
     if not targets or len(np.unique(target := np.concatenate(targets))) < 2:
         raise InputError(
             f"{corpus.manifest}: too few whole windows are labelled to calibrate on. Add recordings."

@@ -8,6 +8,7 @@ import turncue as library
 from edge.inference.imported import interpreter_of
 from edge.inference.model import Model
 from simulator.conversation import generate
+from simulator.corpus import write_corpus
 from tests.edge.utterances.tiny import _OPS, Graph, flatbuffers, schema
 from tests.edge.wired import Wired
 from training.metrics.ranking import roc_auc
@@ -204,5 +205,26 @@ def test_a_graph_that_mixes_a_batch_is_fed_one_window_at_a_time(turncue, manifes
     parts = [graph.dense(source, np.zeros((1, 3 * SAMPLES)), [0]), graph.dense(size, [[200]], [0])]
     output = graph.apply(_OPS.LOGISTIC, [graph.apply(_OPS.ADD, parts, [1, 1], schema.AddOptionsT())], [1, 1])
     foreign, imported = saved(tmp_path / "in.tflite", graph, [source], output), tmp_path / "out.tflite"
-    turncue("import", "speaking", foreign, manifest, "--input=accel:25:g", "-o", imported)
+    turncue("import", "speaking", foreign, manifest, "--input=accel:25:g", "--class=0", "-o", imported)
     assert Model.load(imported).card.imported.batch == 1
+
+
+def test_a_model_that_does_not_predict_the_labels_is_refused(turncue, manifest, tmp_path):
+    foreign = shaking(tmp_path / "in.tflite", [1, SAMPLES, 3], signs=(0, 0))
+    with pytest.raises(InputError, match="no better than chance"):
+        turncue("import", "speaking", foreign, manifest, "--input=accel:25:g", "-o", tmp_path / "out.tflite")
+
+
+def test_a_flat_model_of_six_axes_does_not_pass_for_a_longer_window_of_three(turncue, tmp_path):
+    manifest = write_corpus(tmp_path / "corpus", 3, 2, 5, kinds=["accel", "gyro"])
+    graph, values = Graph(), 6 * SAMPLES
+    source = graph.tensor([1, values])
+    # The gyroscope's change, in deg/s, from sample to sample. Read as three axes, it still predicts a little.
+    steps = np.diff(np.eye(values).reshape(SAMPLES, 6, -1)[:, 3:], axis=0).reshape(-1, values)
+    sizes = graph.apply(_OPS.ABS, [graph.dense(source, steps, np.zeros(len(steps)))], [1, len(steps)])
+    six = saved(tmp_path / "six.tflite", graph, [source], graph.dense(sizes, np.ones((1, len(steps))), [0]))
+    line = [manifest, "--input=accel:25:g", "-o", tmp_path / "out.tflite"]
+    with pytest.raises(InputError, match="50 samples of acceleration and a gyroscope"):
+        turncue("import", "speaking", six, *line)
+    three = shaking(tmp_path / "three.tflite", [1, 3 * SAMPLES])
+    assert "2 s of accel" in turncue("import", "speaking", three, *line)
