@@ -14,6 +14,8 @@ Stretch = TypeVar("Stretch")
 
 # Each holds a file open.
 _MOST_BOOKMARKS = 16
+# Longer than any gap that is filled, even once voice activity is thinned to the hops.
+_RESTART_GAP_S = 0.5
 
 
 class Bookmarks:
@@ -114,6 +116,11 @@ def chained(stretches: Iterable[Stretch], follows: Callable[[Stretch, Stretch], 
     return chains
 
 
+def restart_step(rate_hz: float) -> int:
+    """The least step in `index` where a hub opened a stream anew, so that windows restart there too."""
+    return 2 + int(_RESTART_GAP_S * rate_hz)
+
+
 def consecutive_joined(streams: list[Stream]) -> list[Stream]:
     """A wearer's streams of one signal become one where each follows the last, as after a badge swap."""
     alike: dict[object, list[Stream]] = defaultdict(list)
@@ -124,11 +131,12 @@ def consecutive_joined(streams: list[Stream]) -> list[Stream]:
         in_order = sorted(own, key=Stream.start_s) if len(own) > 1 else own
         chains = chained(in_order, lambda earlier, later: earlier.last_s() < later.start_s())
         # Of two that were worn together, models read the one that is listed first.
-        whole += map(joined, sorted(chains, key=lambda chain: min(map(own.index, chain))))
+        chains.sort(key=lambda chain: min(map(own.index, chain)))
+        whole += (joined(chain, restart_step(chain[0].signal.rate_hz)) for chain in chains)
     return whole
 
 
-def joined(streams: list[Stream]) -> Stream:
+def joined(streams: list[Stream], least_step: int = 1) -> Stream:
     """Stretches of one signal, in order of time, as one stream with gaps between them."""
 
     def blocks() -> Iterator[Block]:
@@ -140,7 +148,7 @@ def joined(streams: list[Stream]) -> Stream:
                     shift = 0
                 elif shift is None:
                     periods = round((time_s[0] - last.time_s[-1]) * stream.signal.rate_hz)
-                    shift = last.index[-1] + max(1, periods) - index[0]
+                    shift = last.index[-1] + max(least_step, periods) - index[0]
                 last = Block(index + shift, time_s, values)
                 yield last
 

@@ -21,6 +21,7 @@ from firmware_protocol.packets import Packets
 from recordings.arrivals import Opened, Stamped
 from recordings.limits import MEGABYTE
 from recordings.recording import Block, Stream
+from recordings.timeline import restart_step
 from turncue_base.arrays import Floats, Ints
 
 from .batch import Opening
@@ -59,7 +60,7 @@ def _blocks(pages: "_Pages", opened: Opened) -> Iterator[Block]:
         step = first - np.append(last_count if boot == last_boot else first[0], last_counts[:-1])
         restarts = (step < 1).nonzero()[0]
         periods = (start_s - np.append(last_s, end_s[:-1]))[restarts] * opened.signal.rate_hz
-        step[restarts] = np.maximum(periods.round(), 2)
+        step[restarts] = np.maximum(periods.round(), restart_step(opened.signal.rate_hz))
         if last_boot is None:
             step[0] = 1
         first_index = last_index + (step + length - 1).cumsum() - (length - 1)

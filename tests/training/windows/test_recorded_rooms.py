@@ -10,6 +10,7 @@ import pytest
 from edge.inference.card import TurnRules
 from edge.inference.model import Model
 from edge.utterances.detector import END_LAG_S, START_LAG_S
+from edge.windows.resampling import LONGEST_FILLED_GAP_S
 from edge.windows.voice_sources import DETECTED
 from recordings.recording import Block, Hints
 from recordings.timeline import Placement
@@ -17,6 +18,7 @@ from simulator.conversation import generate
 from tests.edge.wired import Wired
 from training.windows.corpus import WindowCorpus, with_block
 from training.windows.evaluation import evaluate_windows
+from training.windows.examples import batches
 from training.windows.labels import warn_if_little_talk
 from training.windows.lag import lags, with_motion_in_step
 from training.windows.train import draft_card, train_windows
@@ -111,3 +113,18 @@ def test_the_detectors_own_delay_is_allowed_for_and_not_reported_as_a_lag(caplog
     for wearer in talk.wearers:
         assert START_LAG_S <= recording.stream("accel", wearer).start_s() < START_LAG_S + 0.15
     assert not [one for one in caplog.records if one.levelno == logging.WARNING]
+
+
+def test_windows_restart_at_a_quick_swap_of_badges_as_the_hub_does(tmp_path):
+    talk, models = generate(2, 30, seed=1), [Model.load("speaking-demo")]
+    talk.streams = [stream for stream in talk.streams if stream.signal.kind in ("accel", "voice")]
+    hub = Wired(talk, {0: ("ann", "a")}, models, tmp_path / "in").run(15)
+    hub.reload({1: ("ann", "a")}, models).run(30).finish()
+    (tmp_path / "list.csv").write_text("path,wearer\nin,ann\n")
+    card = models[0].card
+    corpus = WindowCorpus.read(tmp_path / "list.csv", "speaking", card.turns, Hints())
+    time_s = np.concatenate([one.time_s for one in batches(corpus.recordings[0], card)])
+    assert time_s[time_s > 15.2][0] == pytest.approx(15 + card.inputs[0].window_s, abs=0.3)
+    # Voice activity is kept only at the hops, where the gap must still be too long to fill.
+    voice = corpus.in_memory({"voice"}).recordings[0].stream("voice").read()
+    assert np.diff(voice.index).max() > 1 + LONGEST_FILLED_GAP_S / card.hop_s
