@@ -77,6 +77,8 @@ class Part:
     marks_speech: bool = field(default=False, kw_only=True)
     # Neither the row nor its file says who this is.
     wearer_is_file_name: bool = field(default=False, kw_only=True)
+    # The path of the row's audio, if it has any.
+    audio_file: str = field(default="", kw_only=True, compare=False)
     split: str = ""
     text: str = ""
     language: str = ""
@@ -184,6 +186,8 @@ class Hints:
     # Its timestamps say when each sample was sensed, however unevenly they lie.
     true_stamps: bool = field(default=False, kw_only=True)
     gyro_unit: str | None = field(default=None, kw_only=True)
+    # The caller lists what a hub's recording has lost, so it needs no warning.
+    lists_losses: bool = field(default=False, kw_only=True)
 
 
 def stream_of(signal: Signal, wearer: str, values: Floats, *, simulated: bool = False) -> Stream:

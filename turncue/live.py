@@ -22,6 +22,7 @@ from edge.windows.voice_sources import is_audible
 from firmware_protocol.gravity import could_be_gravity, lasting_g
 from firmware_protocol.signals import AXES, Signal, channel_names, standard_unit
 from recordings.arrivals import Opened
+from recordings.formats.audio import Int32Range
 from turncue_base.arrays import Floats
 from turncue_base.errors import InputError
 
@@ -31,6 +32,8 @@ from .opening import at_full_scale, check_channels, check_signal
 _FIRST_DETECTED_STREAM = 1 << 40
 _CURRENT_FOR_S = 1.0
 _GRAVITY_WITHIN_S = 3.0
+# Audio may begin quietly, so one push does not show its range.
+_INT32_RANGE_WITHIN_S = 3.0
 
 
 class _LiveInput:
@@ -40,6 +43,7 @@ class _LiveInput:
         self.stream, self._factor, signal = stream, factor, stream.opened.signal
         self._is_audio = signal.kind == "audio" and not signal.unit
         self._is_voice = signal.kind == "voice"
+        self._int32_range = Int32Range()
         self._shapes = ((), (1,)) if stream.channels == 1 else ((stream.channels,),)
         # The latest acceleration, until gravity has shown in it.
         self._unproven: Floats | None = np.empty((0, stream.channels)) if needs_gravity else None
@@ -70,6 +74,10 @@ class _LiveInput:
                 raise self._refusal('give values from 0 to 1. For sound, tell `add` that its kind is "audio"')
         elif self._is_audio and values.size:
             values = at_full_scale(values, given.dtype)
+            if given.dtype == np.int32:
+                self._int32_range.add(values.reshape(-1, self.stream.channels))
+                if self._int32_range.doubtful_samples >= _INT32_RANGE_WITHIN_S * self.stream.rate_hz:
+                    raise self._refusal(Int32Range.FAULT)
         if self._factor != 1:
             values = values * np.float32(self._factor)
         if self._unproven is not None and values.any():

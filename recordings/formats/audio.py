@@ -35,6 +35,30 @@ _INT16_SCALE = 32768
 _JUDGED_VALUES = 1 << 18
 
 
+class Int32Range:
+    """Finds 16- or 24-bit samples that were cast to int32, which its full scale turns into silence.
+
+    Sound cards and WAV readers shift such samples up, and so leave the lowest byte empty.
+    """
+
+    FAULT = (
+        "it is int32 but stays within 24 bits, so it may be 16- or 24-bit audio, which would be taken for "
+        "silence. Give it as floats at full scale 1: divided by 2**15, 2**23 or, if it is that faint, 2**31"
+    )
+
+    def __init__(self) -> None:
+        self.is_full, self.doubtful_samples = False, 0
+
+    def add(self, audio: Floats) -> None:
+        """`audio` is the next samples, divided by 2**31."""
+        if self.is_full:
+            return
+        if np.abs(audio).max() > 2**-8:
+            self.is_full, self.doubtful_samples = True, 0
+        elif (audio * 2**23 % 1).any():
+            self.doubtful_samples += len(audio)
+
+
 def matches(source: Source) -> bool:
     return source.suffix in SUFFIXES or bool(_SIGNATURE.match(source.head))
 
@@ -45,6 +69,8 @@ def read(source: Source, hints: Hints) -> list[Recording]:
         check_channels(source, count)
         simulated = sound.comment == "simulated"
         factor = 1 / _full_scale(source, _pieces(sound)) if sound.subtype in ("FLOAT", "DOUBLE") else 1.0
+        if sound.subtype == "PCM_32":
+            _check_int32(source, _pieces(sound))
     names = ("left (L, audio1)", "right (R, audio2)") if count == 2 else channel_names("audio", count)
     places = picked_channels(source, names, hints.columns)
 
@@ -98,6 +124,16 @@ def _full_scale(source: Source, pieces: Iterator[Floats]) -> int:
             f"{source}: the audio reaches {levels.max():g}. Save it at full scale 1, or as integers."
         )
     return _INT16_SCALE
+
+
+def _check_int32(source: Source, pieces: Iterator[Floats]) -> None:
+    seen = Int32Range()
+    for piece in pieces:
+        seen.add(piece)
+        if seen.is_full:
+            return
+    if seen.doubtful_samples:
+        raise InputError(f"{source}: {Int32Range.FAULT}.")
 
 
 def _finished_header(path: Path) -> bytes | None:

@@ -26,7 +26,7 @@ def matches(source: Source) -> bool:
     return source.suffix == ".mcap" or source.head.startswith(b"\x89MCAP")
 
 
-def read(source: Source, _hints: Hints) -> list[Recording]:
+def read(source: Source, hints: Hints) -> list[Recording]:
     openers: dict[str, list[tuple[Batch, Path]]] = defaultdict(list)
     unreadable = []
     for path in _segments(source):
@@ -48,7 +48,8 @@ def read(source: Source, _hints: Hints) -> list[Recording]:
         for path in (path for path in unreadable if f"-{token}-" in path.name):  # to be counted as a loss
             paths.insert(sum(other.name < path.name for other in paths), path)
         runs.append(HubRun(segments[0][0].setup, paths))
-        _tell_losses(source, runs[-1])
+        if not hints.lists_losses:
+            _tell_losses(source, runs[-1])
     runs.sort(key=lambda run: run.setup.started_unix_s)
     if not any(run.streams for run in runs):
         raise InputError(f"{source}: no badge had been heard when this recording ends. Give another.")

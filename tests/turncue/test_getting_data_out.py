@@ -332,3 +332,39 @@ def test_a_sensor_that_never_read_anything_is_not_converted(tmp_path):
     (tmp_path / "strap.csv").write_text("time_s,hr\n0,0\n1,0\n2,0\n")
     with pytest.raises(turncue.InputError, match="holds no signal"):
         write_signals(turncue.open_recordings(tmp_path / "strap.csv"), tmp_path / "out")
+
+
+@pytest.mark.parametrize("bits", [16, 24])
+def test_narrower_audio_in_int32_is_refused_and_not_heard_as_silence(bits, tmp_path):
+    counts = (np.sin(np.arange(64_000) / 5) * 2 ** (bits - 2)).astype(np.int32)
+    soundfile.write(tmp_path / "a.wav", counts, 16_000, "PCM_32")
+    live = turncue.Live()
+    live.add("ann", kind="audio", rate_hz=16_000)
+    for read in (
+        lambda: turncue.recording_of(counts, kind="audio", rate_hz=16_000),
+        lambda: turncue.open_recording(tmp_path / "a.wav"),
+        lambda: [live.push("ann", piece) for piece in np.split(counts, 200)],
+    ):
+        with pytest.raises(turncue.InputError, match="16- or 24-bit"):
+            read()
+
+
+def test_quiet_audio_at_the_full_scale_of_int32_keeps_its_level(tmp_path):
+    hum = (np.sin(np.arange(64_000) / 5) * 2**20).astype(np.int32)
+    # A 24-bit sound card leaves the lowest byte empty, and one loud moment shows the range too.
+    for counts in (hum & ~0xFF, np.r_[hum[:16_000], np.int32(2**28), hum[1:]], 0 * hum):
+        soundfile.write(tmp_path / "a.wav", counts, 16_000, "PCM_32")
+        given = turncue.recording_of(counts, kind="audio", rate_hz=16_000)
+        for recording in (given, turncue.open_recording(tmp_path / "a.wav")):
+            assert np.array_equal(recording.stream("audio").read().values[:, 0], counts / 2**31)
+        with turncue.Live() as live:
+            live.add("ann", kind="audio", rate_hz=16_000)
+            for piece in np.split(counts, 200):
+                live.push("ann", piece)
+
+
+def test_inspect_tells_of_a_loss_once(recorded, caplog):
+    recorded.segments[1].unlink()
+    assert run("inspect", recorded.folder).count("lost from") == 1 and "lost from" not in caplog.text
+    (manifest := recorded.folder.parent / "list.csv").write_text("path\nrecordings\n")
+    assert (run("inspect", manifest) + caplog.text).count("lost from") == 1

@@ -1,5 +1,6 @@
 import json
 from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -37,7 +38,7 @@ def inspect(
         card = model_file.read_card(model_file.locate(path))
         print(json.dumps(msgspec.to_builtins(card), indent=None if as_json else 2))
         return
-    summary = summarise(one for _, one in open_inputs([path], hints, which))
+    summary = summarise(one for _, one in open_inputs([path], replace(hints, lists_losses=True), which))
     if as_json:
         print(json.dumps(summary))
     else:
