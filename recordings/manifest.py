@@ -12,6 +12,7 @@ from msgspec import structs
 
 from recordings.files import NO_HINTS, read_source, source_at
 from recordings.formats import hub_recording
+from recordings.manifest_duplicates import check_no_duplicates
 from recordings.manifest_offsets import check_started_together, placed_as_in_elan, placed_by_clocks, start_of
 from recordings.manifest_rows import Row, is_manifest, read_rows, row_for
 from recordings.manifest_shares import Share, listing, shares_of
@@ -27,10 +28,13 @@ _OF_ONE_RUN = ("label", "text", "start_s", "end_s")
 _ROUNDING_S = 1e-3
 
 
-def read_manifest(path: Path | str, hints: Hints = NO_HINTS) -> list[Recording]:
+def read_manifest(
+    path: Path | str, hints: Hints = NO_HINTS, *, distinct_people: bool = False
+) -> list[Recording]:
     """A recording for each `recording` value, and for each row that has none.
 
-    What a hub recorded says itself who wore what, so it needs no manifest.
+    What a hub recorded says itself who wore what, so it needs no manifest. With `distinct_people`, no signal
+    may be listed under two names.
     """
     source = source_at(path)
     if source.path.is_dir() and not hub_recording.matches(source):
@@ -59,6 +63,8 @@ def read_manifest(path: Path | str, hints: Hints = NO_HINTS) -> list[Recording]:
                 if start := start_of(row, file):
                     starts.append(start)
     check_started_together(rows, starts)
+    if distinct_people:
+        check_no_duplicates(list(shares.values()))
     return [_recording(name, members) for name, members in shares.items()]
 
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from recordings.labels.annotations import is_speech
+from recordings.labels.annotations import Annotations, is_speech
 from recordings.manifest_rows import Row, listed
 from recordings.recording import Label, Move, Part, Recording, Stream
 from recordings.tables.rows import folded
@@ -24,6 +24,8 @@ class Share:
     part: Part
     streams: list[Stream]
     labels: list[Label]
+    # The same streams and labels, uncut and in the file's own time.
+    in_file: Recording
     # Where the row marks speech, the time up to which it does.
     speech_end_s: float | None = None
     simulated: bool = False
@@ -69,16 +71,19 @@ def shares_of(row: Row, file: Recording, bookmarks: Bookmarks) -> list[Share]:
             cells["text"],
             cells["language"],
             row.categories,
+            audio_file=str(row.path) if any(one.signal.kind == "audio" for one in streams) else "",
         )
         own = [label for label in labels if label.wearer == wearer]
         if streams and (annotated or len(set(wearers)) == 1):
             own = [label._replace(wearer=wearer) for label in labels]
-        placed = [placement.stream(stream, bookmarks) for stream in streams if stream.wearer == wearer]
-        share = Share(row, part, placed, placement.labels(own))
+        theirs = [stream for stream in streams if stream.wearer == wearer]
+        placed = [placement.stream(stream, bookmarks) for stream in theirs]
+        in_file = Recording(file.name.removeprefix(str(row.path)), theirs, own)
+        share = Share(row, part, placed, placement.labels(own), in_file)
         share.moves = placement.moves(_moves_in(file, row, wearer))
         share.dependent_tiers = () if cells["tier"] else file.dependent_tiers
         share.empty_tiers = {} if cells["tier"] or cells["wearer"] else file.empty_tiers
-        if annotated and (SPEAKING in row.label_map.values() or any(label.text == SPEAKING for label in own)):
+        if annotated and (SPEAKING in row.label_map.values() or _marks_speech(own)):
             share.part = replace(part, marks_speech=True)
             share.speech_end_s = placement.time(placement.end_s if cells["end_s"] else last_s)
             if share.speech_end_s < part.start_s:
@@ -90,6 +95,11 @@ def shares_of(row: Row, file: Recording, bookmarks: Bookmarks) -> list[Share]:
     if placement.start_s and placed and not any(next(stream.blocks(), None) for stream in placed):
         raise _empty_crop(row, max(map(end_of, streams)))
     return shares
+
+
+def _marks_speech(labels: list[Label]) -> bool:
+    texts = {label.text for label in labels}
+    return SPEAKING in texts and (len(texts) == 1 or not Annotations.of(labels).says_speaking_as_a_word())
 
 
 def _moves_in(file: Recording, row: Row, wearer: str) -> list[Move]:

@@ -18,7 +18,7 @@ from recordings.source import Source
 from recordings.tables.rows import folded
 from recordings.tables.texts import Texts
 from recordings.voice import SPEAKING, check_length, voice_stream
-from turncue_base.arrays import Floats, Ints
+from turncue_base.arrays import Bools, Floats, Ints
 from turncue_base.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 DEFAULT_TIER = "labels"
 # More texts than this are no coding scheme, and a code for speech would not be so rare among them.
 MOST_CODES, _COMMONEST_WORD = 100, 0.02
+_FEWEST_WORDS, _LONGEST_WORD_S, _SLOWEST_WORD_STEP_S = 3, 1.5, 0.8
 # How transcripts write a noise: [BLANK_AUDIO], (laughs), *applause*, or notes of music.
 _NOISES = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|\*[^*]*\*|♪[^♪]*♪|[♪♫]")
 _UNCLEAR_SPEECH = re.compile("inaudible|unintelligible|indistinct|crosstalk|redacted|speaking", re.IGNORECASE)
@@ -83,20 +84,36 @@ class Annotations:
 
         `tiers` are all that the file declares, each with its participant.
         """
-        is_code = not self._says_speaking_as_a_word()
+        is_code = not self.says_speaking_as_a_word()
         recording = self._recording(source, lambda text: is_code and folded(text) == SPEAKING, end_s)
         if named := dict(tiers):
             used = set(self.tiers.distinct)
             recording.empty_tiers = {tier: wearer for tier, wearer in named.items() if tier not in used}
         return recording
 
-    def _says_speaking_as_a_word(self) -> bool:
+    def says_speaking_as_a_word(self) -> bool:
         """In a transcript with a label for each word, someone may just have said it."""
-        if len(self.texts.distinct) < MOST_CODES:
+        if len(self.texts.distinct) < _FEWEST_WORDS:
             return False
         marked = self.texts.where(lambda text: folded(text) == SPEAKING)
+        if not marked.any():
+            return False
         beside = np.isin(self.tiers.codes, self.tiers.codes[marked])
-        return bool(marked.sum() < _COMMONEST_WORD * beside.sum())
+        if len(self.texts.distinct) >= MOST_CODES and marked.sum() < _COMMONEST_WORD * beside.sum():
+            return True
+        if (self.ends_s - self.starts_s)[marked].max() > _LONGEST_WORD_S:
+            return False
+        # It may be all that one speaker says, so the others' tiers count too.
+        return self._run_like_words(beside, marked) or self._run_like_words(np.ones_like(marked), marked)
+
+    def _run_like_words(self, rows: Bools, marked: Bools) -> bool:
+        """Words come several to a second, and few recur. States last longer, or else repeat."""
+        count, distinct = int(rows.sum()), len(np.unique(self.texts.codes[rows]))
+        varied = distinct >= MOST_CODES or 2 * distinct > count
+        if not varied or _FEWEST_WORDS * marked.sum() > count:
+            return False
+        steps_s = np.diff(np.unique(self.starts_s[rows]))
+        return bool(len(steps_s) and np.median(steps_s) <= _SLOWEST_WORD_STEP_S)
 
     def transcript(self, source: Source) -> Recording:
         """The texts are what was said. If nobody is named, all of it is the speech of the file's wearer."""

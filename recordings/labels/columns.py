@@ -160,7 +160,7 @@ class LabelColumns:
         times = self._times(source, hints, names, texts)
         found = Annotations(tiers, times.starts_s, times.ends_s, texts, wearers, self.place)
         worded = text is not None and names[text] in (*_WORDS, "value")
-        is_transcript = worded and self._holds_speech(names, texts, times)
+        is_transcript = worded and self._holds_speech(names, found, times)
         made_by = Annotations.transcript if is_transcript else Annotations.recording
         return _Found(found, np.arange(len(texts)), made_by)
 
@@ -188,8 +188,9 @@ class LabelColumns:
         worded = [place for place in unsure if None in map(number, self.columns[place].texts.distinct)]
         return sorted(worded, key=lambda place: names[place] not in _WORDS)
 
-    def _holds_speech(self, names: list[str], texts: Texts, times: _Times) -> bool:
+    def _holds_speech(self, names: list[str], found: Annotations, times: _Times) -> bool:
         """A coding scheme has a few short labels, which recur. What people say does not."""
+        texts = found.texts
         # Once a spreadsheet has written 1,200 for 1200, the times are right and pass for seconds.
         grouped = names == ["start", "end", "text"] and _THOUSANDS.fullmatch(
             self.columns[1][-1] if texts else ""
@@ -199,7 +200,8 @@ class LabelColumns:
         if not (self.is_transcript or whispers or speakers):
             return False
         distinct = texts.distinct
-        if len(distinct) < MOST_CODES and SPEAKING in map(folded, distinct):
+        may_be_codes = len(distinct) < MOST_CODES and SPEAKING in map(folded, distinct)
+        if may_be_codes and not found.says_speaking_as_a_word():
             return False
         varied = 2 * len(distinct) > len(texts) and 2 * sum(" " in text for text in distinct) >= len(distinct)
         return self.is_transcript or (varied and times.ends_s.max() <= limits.MAX_VOICE_S)

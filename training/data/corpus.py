@@ -102,7 +102,7 @@ class Corpus(Generic[Known]):
 
 def read_people(manifest: Path, hints: Hints) -> list[Recording]:
     """A manifest's recordings, if it is known whose each is. A file's name does not say that."""
-    recordings = read_manifest(manifest, hints)
+    recordings = read_manifest(manifest, hints, distinct_people=True)
     for recording in recordings:
         if nameless := next((part for part in recording.parts if part.wearer_is_file_name), None):
             raise InputError(

@@ -140,7 +140,7 @@ def emotion_of(file_name: str, part: Part) -> str:
     for column, value in part.categories.items():
         if plain_name(column) == "emotion" and value:
             return folded(value)
-    clip = _acted(Path(file_name))
+    clip = _acted(Path(part.audio_file)) or _acted(Path(file_name))
     return clip.emotion if clip else ""
 
 

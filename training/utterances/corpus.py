@@ -147,12 +147,20 @@ class UtteranceCorpus(Corpus[list[Part]]):
                 for wearer, parts in truths.items()
                 if any(bool(label_of(part.label)) == with_label for part in parts)
             ]
+            with_audio = [part for part in recording.parts if part.audio_file]
             for part, whole in _every_part(recording, kinds, {one: truths[one] for one in wearers}):
-                part = replace(part, label=label_of(part.label))
+                part = replace(part, label=label_of(part.label), audio_file=_audio_file(part, with_audio))
                 if bool(part.label) == with_label:
                     too_long = whole.duration_s > LONGEST_UTTERANCE_S
                     for piece in whole.pieces(piece_s) if too_long else [whole]:
                         yield Spoken(f"{recording.name} at {piece.start_s:g} s", part, piece)
+
+
+def _audio_file(part: Part, with_audio: list[Part]) -> str:
+    """A part that comes from a label file, or from a biosignal's row, is heard in another row's file."""
+    own = (one for one in with_audio if one.wearer == part.wearer)
+    heard_in = (one.audio_file for one in own if one.start_s < part.end_s and part.start_s < one.end_s)
+    return part.audio_file or next(heard_in, "")
 
 
 def _every_part(

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import turncue
 from recordings.inputs import open_input
 from turncue_base.errors import InputError
 
@@ -321,3 +322,34 @@ def test_a_short_recording_has_the_unit_of_the_rest_of_its_file(tmp_path):
     utterances = [{"recording_id": name, "start": a, "end": b, "speaker": "A"} for name, a, b in rows]
     _, short = opened(tmp_path / "a.json", {"audio_duration": 10, "utterances": utterances})
     assert speech_s(short) == {"A": 0.8}
+
+
+def words_said(sentence):
+    return [
+        {"speaker": "ann", "start": n * 0.25, "end": n * 0.25 + 0.25, "word": word}
+        for n, word in enumerate(sentence.split())
+    ]
+
+
+@pytest.mark.parametrize("sentence", ["I was speaking to her about it", "Generally speaking yes."])
+def test_speaking_is_just_a_word_in_a_short_transcript_of_words(tmp_path, sentence):
+    words = words_said(sentence)
+    rows = "".join("{speaker}\t{start}\t{end}\t{word}\n".format(**word) for word in words)
+    (tmp_path / "a.tsv").write_text("speaker\tstart\tend\tword\n" + rows)
+    (recording,) = opened(tmp_path / "a.json", {"words": words})
+    assert speech_s(recording) == {"ann": len(words) / 4}
+    assert turncue.summary(tmp_path / "a.tsv")["people"][0]["speech_s"] == len(words) / 4
+    listed = opened(tmp_path / "list.csv", "path,label_map\na.json,\na.tsv,*=speaking\na.tsv,\n")
+    assert list(map(speech_s, listed)) == [{"ann": len(words) / 4}] * 2 + [{}]
+
+
+@pytest.mark.parametrize(
+    ("states", "each_s", "expected_s"),
+    [("speaking nodding laughing", 4, 4), ("speaking still still nod still still nod still", 0.5, 0.5)],
+)
+def test_speaking_is_a_state_among_labels_that_last_or_recur(tmp_path, states, each_s, expected_s):
+    segments = [
+        {"speaker": "ann", "start": n * each_s, "end": (n + 1) * each_s, "text": state}
+        for n, state in enumerate(states.split())
+    ]
+    assert speech_s(opened(tmp_path / "a.json", segments)[0]) == {"ann": expected_s}

@@ -65,12 +65,15 @@ def test_anova_and_effect_sizes_equal_values_worked_out_on_paper():
 
 @pytest.fixture
 def read(tmp_path):
-    soundfile.write(tmp_path / "talk.wav", np.random.default_rng(0).normal(0, 0.1, 8000 * 130), 8000)
+    for seed in (0, 1):
+        soundfile.write(
+            tmp_path / f"{seed}.wav", np.random.default_rng(seed).normal(0, 0.1, 8000 * 130), 8000
+        )
 
     def corpus(*rows):
         header = "path,wearer,label,start_s,end_s,text,reference_s,role"
         (tmp_path / "manifest.csv").write_text(
-            "\n".join([header, *(f"talk.wav,{row}" for row in rows)]), "utf-8"
+            "\n".join([header, *(f"{int(row[0] != 'a')}.wav,{row}" for row in rows)]), "utf-8"
         )
         return UtteranceCorpus.read(tmp_path / "manifest.csv", NO_HINTS)
 

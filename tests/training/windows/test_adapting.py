@@ -69,7 +69,7 @@ def test_against_compares_utterance_models_whatever_the_order_of_their_labels(tu
     for number in range(24):
         wearer, loud = f"w{number // 6}", number % 2
         soundfile.write(
-            tmp_path / f"{number}.wav", np.resize([1, -1], 16_000) * (0.1 if loud else 0.002), 16_000
+            tmp_path / f"{number}.wav", np.resize([1, -1], 16_000 + number) * (0.1 if loud else 0.002), 16_000
         )
         rows.append(f"{number}.wav,{wearer},{'on_talk' if loud else 'off_talk'}")
     (manifest := tmp_path / "m.csv").write_text("\n".join(rows))

@@ -109,8 +109,11 @@ def test_one_person_under_two_names_cannot_teach_a_detector(hummed, small_whispe
 
 
 def test_audio_that_the_model_would_refuse_is_not_learnt_from(hummed, small_whisper, tmp_path):
-    soundfile.write(tmp_path / "call.wav", soundfile.read(hummed / "p0-0-0.wav")[0][::2], 8000)
-    rows = [f"call.wav,{person},{label}" for person in "abc" for label in ("low", "high")]
+    for person in "012":
+        soundfile.write(
+            tmp_path / f"{person}.wav", soundfile.read(hummed / f"p{person}-0-0.wav")[0][::2], 8000
+        )
+    rows = [f"{person}.wav,{person},{label}" for person in "012" for label in ("low", "high")]
     (tmp_path / "calls.csv").write_text("\n".join(["path,wearer,label", *rows]))
     with pytest.raises(InputError, match="runs at 8000 Hz, and the model needs 16000 Hz"):
         command("train", "stress", tmp_path / "calls.csv", "-o", tmp_path / "run", "--encoder", small_whisper)
