@@ -95,14 +95,16 @@ def card_for(
     by_posture = raw.kind == "accel" and auc - auc_at_rest < _LEAST_AUC_FROM_MOTION
     is_flat = np.count_nonzero(interpreter.get_input_details()[0]["shape"][1:] > 1) < 2
     doubt = _six_axes_doubt(network, with_gyro, card, imported.gain, share) if is_flat else ""
+    # A model that is only weak on these people is still fed rightly.
+    misfed = bool(doubt)
     if not doubt and (auc < _BETTER_THAN_CHANCE or by_posture):
         floor = "chance" if auc < _BETTER_THAN_CHANCE else "it does on the badge's tilt alone"
         doubt = f"Fed {samples} raw samples, it does no better than {floor} (AUC {auc:.2f})"
-        if is_flat and network.values <= _MOST_FEATURES:
+        if misfed := is_flat and network.values <= _MOST_FEATURES:
             doubt += f", so it seems to read computed features. {_REMEDY}"
         else:
             doubt += f". Check --input's rate and unit, and that it reads {raw.kind} alone."
-    if doubt and output is None:
+    if misfed and output is None:
         raise InputError(f"{path}: {_shapes(interpreter)}. {doubt} To import it as it is, add --class.")
     if doubt:
         log.warning("%s: %s", path, doubt)

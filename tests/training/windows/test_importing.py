@@ -205,14 +205,17 @@ def test_a_graph_that_mixes_a_batch_is_fed_one_window_at_a_time(turncue, manifes
     parts = [graph.dense(source, np.zeros((1, 3 * SAMPLES)), [0]), graph.dense(size, [[200]], [0])]
     output = graph.apply(_OPS.LOGISTIC, [graph.apply(_OPS.ADD, parts, [1, 1], schema.AddOptionsT())], [1, 1])
     foreign, imported = saved(tmp_path / "in.tflite", graph, [source], output), tmp_path / "out.tflite"
-    turncue("import", "speaking", foreign, manifest, "--input=accel:25:g", "--class=0", "-o", imported)
+    turncue("import", "speaking", foreign, manifest, "--input=accel:25:g", "-o", imported)
     assert Model.load(imported).card.imported.batch == 1
 
 
-def test_a_model_that_does_not_predict_the_labels_is_refused(turncue, manifest, tmp_path):
+def test_a_model_that_does_not_predict_the_labels_is_imported_and_said_to_be_weak(
+    turncue, manifest, tmp_path, caplog
+):
     foreign = shaking(tmp_path / "in.tflite", [1, SAMPLES, 3], signs=(0, 0))
-    with pytest.raises(InputError, match="no better than chance"):
-        turncue("import", "speaking", foreign, manifest, "--input=accel:25:g", "-o", tmp_path / "out.tflite")
+    turncue("import", "speaking", foreign, manifest, "--input=accel:25:g", "-o", tmp_path / "out.tflite")
+    assert "no better than chance" in caplog.text
+    assert Model.load(tmp_path / "out.tflite").card.quality["auc"] == 0.5
 
 
 def test_a_flat_model_of_six_axes_does_not_pass_for_a_longer_window_of_three(turncue, tmp_path):
