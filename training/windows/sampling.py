@@ -24,7 +24,7 @@ from .examples import Examples, examples
 from .imu_augmentation import TABLE_S, on_tables
 from .labels import class_counts
 from .recipes.recipe import Recipe
-from .splicing import Clip, pairs, spliced
+from .splicing import MotionClip, pairs, spliced
 from .truth import UNKNOWN, Truth
 
 _MOST_POSITIVE_SHARE = 0.35
@@ -169,7 +169,7 @@ def _table_pass(card: Card, rng: np.random.Generator) -> list[Examples]:
 
 
 def _spliced_pass(
-    card: Card, number: int, talk: Clip, silence: Clip, rng: np.random.Generator
+    card: Card, number: int, talk: MotionClip, silence: MotionClip, rng: np.random.Generator
 ) -> list[Examples]:
     shares = np.full(2, _KEPT_OF_A_SPLICE)
     return _training_pass(card, shares, {1: 1.0}, False, number, spliced(talk, silence, rng), rng)

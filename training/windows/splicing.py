@@ -28,7 +28,7 @@ _STEP_FADES_S = 2.0
 _CANDIDATES = 3
 
 
-class Clip(NamedTuple):
+class MotionClip(NamedTuple):
     values: dict[Signal, Floats]
     activity: str
 
@@ -39,9 +39,11 @@ class Clip(NamedTuple):
         )
 
 
-def pairs(corpus: WindowCorpus, count: int, rng: np.random.Generator) -> Iterator[tuple[Clip, Clip]]:
+def pairs(
+    corpus: WindowCorpus, count: int, rng: np.random.Generator
+) -> Iterator[tuple[MotionClip, MotionClip]]:
     """A speaking and a silent clip of one wearer and accelerometer. There are none if nobody has both."""
-    clips: dict[tuple[str, Signal], tuple[list[Clip], list[Clip]]] = defaultdict(lambda: ([], []))
+    clips: dict[tuple[str, Signal], tuple[list[MotionClip], list[MotionClip]]] = defaultdict(lambda: ([], []))
     for recording, truths in corpus.takes:
         for wearer, truth in truths.items():
             for accel, speaking, clip in _clips(recording, wearer, truth):
@@ -54,7 +56,7 @@ def pairs(corpus: WindowCorpus, count: int, rng: np.random.Generator) -> Iterato
         yield talk, min(drawn, key=lambda clip: clip.restlessness)
 
 
-def spliced(talk: Clip, silence: Clip, rng: np.random.Generator) -> Take[Truth]:
+def spliced(talk: MotionClip, silence: MotionClip, rng: np.random.Generator) -> Take[Truth]:
     """They take turns. The badge hangs as in the silent clip."""
     cuts_s = np.cumsum([0, *rng.uniform(*_TURN_S, round(CLIP_S / _TURN_S[0]))])
     speaks = (np.arange(len(cuts_s)) + rng.integers(2)) % 2 == 1
@@ -78,7 +80,7 @@ def spliced(talk: Clip, silence: Clip, rng: np.random.Generator) -> Take[Truth]:
     return Take(Recording("spliced", streams), {"spliced": Truth(labelled=labelled, activities=activities)})
 
 
-def _clips(recording: Recording, wearer: str, truth: Truth) -> Iterator[tuple[Signal, bool, Clip]]:
+def _clips(recording: Recording, wearer: str, truth: Truth) -> Iterator[tuple[Signal, bool, MotionClip]]:
     """The start of each labelled part. A wearer with voice activity already starts and stops."""
     if len(truth.observed.start_s) or not truth.labelled:
         return
@@ -93,7 +95,7 @@ def _clips(recording: Recording, wearer: str, truth: Truth) -> Iterator[tuple[Si
             values = {one: own for one, own in cut.items() if len(own) >= _SHORTEST_CLIP_S * one.rate_hz}
             if accel in values:
                 doing = (name for name, spans in truth.activities.items() if spans.hold(np.array(start_s)))
-                yield accel, speaking, Clip(values, next(doing, ""))
+                yield accel, speaking, MotionClip(values, next(doing, ""))
 
 
 def _between(block: Block, start_s: float, end_s: float) -> Floats:
