@@ -23,10 +23,10 @@ cdef class LineScanner:
 
     cdef inline int _byte(self, Py_ssize_t at) except -1
 
+    @cython.locals(text=bytes, end=Py_ssize_t)
     @cython.locals(at=Py_ssize_t, first=Py_ssize_t, byte=int, value=double, divisor=double, has_point=bint)
     cdef Py_ssize_t _read_number(self, Py_ssize_t start, int before) except -1
 
-    @cython.locals(byte=int, after=int)
     cdef inline bint _is_part_of_word(self, Py_ssize_t start, int before, bint has_point) except -1
 
     @cython.locals(at=Py_ssize_t, exponent=int)

@@ -1,3 +1,4 @@
+# cython: wraparound=False
 """Splits a line of text into its numbers and its template, which is the text with `#` for each number.
 
 `X: 0.12  Y: -3` has the template `X: # Y: #`. A sketch prints few templates, so what each means is
@@ -36,7 +37,7 @@ class LineScanner:
         self._text, self._start, self._end = text, start, end
         at, size, count, before, same = start, 0, 0, 0, True
         while at < end:
-            byte = self._byte(at)
+            byte = text[at]
             may_be_number = _is_digit(byte) or byte in (_MINUS, _PLUS, _POINT)
             after = self._read_number(at, before) if may_be_number else at
             if after > at:
@@ -65,12 +66,12 @@ class LineScanner:
     def _read_number(self, start: int, before: int) -> int:
         """Gives the end of the number that starts here, and sets `_value`. With none, gives `start`."""
         at = first = self._after_sign(start)
-        value, divisor = 0.0, 1.0
-        while _is_digit(byte := self._byte(at)):
+        text, end, value, divisor = self._text, self._end, 0.0, 1.0
+        while at < end and _is_digit(byte := text[at]):
             value, at = 10 * value + (byte - _ZERO), at + 1
-        has_point = byte == _POINT and (at > first or not _is_in_word(before))
+        has_point = self._byte(at) == _POINT and (at > first or not _is_in_word(before))
         at += has_point
-        while has_point and _is_digit(byte := self._byte(at)):
+        while has_point and at < end and _is_digit(byte := text[at]):
             value, divisor, at = 10 * value + (byte - _ZERO), 10 * divisor, at + 1
         if at == first + has_point or self._is_part_of_word(start, before, has_point):
             return start
@@ -79,12 +80,11 @@ class LineScanner:
 
     def _is_part_of_word(self, start: int, before: int, has_point: bool) -> bool:
         """As in `MPU6050`, `m/s^2`, `ms-2` and `0x68`, but not in `X0.12`."""
-        byte, after = self._byte(start), self._byte(start + 1)
-        if byte == _ZERO and after == _X and _is_in_word(self._byte(start + 2)):
+        if self._byte(start + 1) == _X and self._byte(start) == _ZERO and _is_in_word(self._byte(start + 2)):
             return True
-        if before == _MINUS:
-            return _is_in_word(self._byte(start - 2)) and not has_point
-        return _is_in_word(before) and not has_point
+        if has_point:
+            return False
+        return _is_in_word(self._byte(start - 2) if before == _MINUS else before)
 
     def _read_exponent(self, start: int) -> int:
         at = self._after_sign(start + 1)

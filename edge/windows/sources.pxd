@@ -32,6 +32,7 @@ cdef class OpenStream:
 cdef class Sources:
     cdef readonly dict by_number, skips
     cdef readonly long long unscored_samples
+    cdef dict _samples
 
     @cython.locals(packet=Py_ssize_t, stamp=Py_ssize_t, sample='long long', length='long long')
     cdef void push_packets(self, Stamped stamped)

@@ -14,11 +14,10 @@ from recordings.arrivals import Opened, Samples, Skip, Stamped
 
 
 class OpenStream:
-    def __init__(self, opened: Opened) -> None:
-        self.opened = opened
+    def __init__(self, opened: Opened, sample: Sample) -> None:
+        self.opened, self.sample = opened, sample
         self.readers: list[WindowBuffer] = []
         self.watch = SymptomWatch.of(opened.signal)
-        self.sample = Sample(len(opened.signal.channels))
         # Audio has no readers, and some of its samples are enough to show a symptom.
         self.stride = self.watch.stride if self.watch is not None and opened.signal.kind == "audio" else 1
 
@@ -60,10 +59,14 @@ class Sources:
         # An overloaded tick is known by the arrival time of its samples, however many come in one step.
         self.skips: dict[float, Skip] = {}
         self.unscored_samples = 0
+        # By number of channels. A sample is only passing through, so streams share one that stays in cache.
+        self._samples: dict[int, Sample] = {}
 
     def open(self, opened: Opened) -> OpenStream:
         self.close(opened.stream)
-        source = self.by_number[opened.stream] = OpenStream(opened)
+        channels = len(opened.signal.channels)
+        sample = self._samples.setdefault(channels, Sample(channels))
+        source = self.by_number[opened.stream] = OpenStream(opened, sample)
         return source
 
     def close(self, stream: int) -> None:

@@ -4,7 +4,7 @@ from libc cimport math
 from edge.windows.front_ends.base cimport FrontEnd
 from edge.windows.hop cimport Hop
 
-cdef int _SPAN, _SLOW, _FAST, _FAST_SPAN, _PARTS
+cdef Py_ssize_t _SPAN, _SLOW, _FAST, _FAST_SPAN, _PARTS
 cdef double[180] _WEIGHTS
 
 
@@ -18,8 +18,8 @@ cdef class Motion(FrontEnd):
     cdef inline double _loudness(self, double power) noexcept
 
 
-@cython.locals(at=int)
-cdef (double, double, double) _project(double* span, int row, int first) noexcept
+@cython.locals(at=Py_ssize_t)
+cdef (double, double, double) _project(double* span, Py_ssize_t row, Py_ssize_t first) noexcept
 
 @cython.locals(x=double, y=double, z=double)
 cdef void _split(double* span, double up_x, double up_y, double up_z, double* horizontal, double* vertical) noexcept
