@@ -1,9 +1,10 @@
 """This checkout against an earlier commit, in the same run: the live hub, replay, training and start-up.
 
-    python -m benchmarks.release [hub] [replay] [training] [start_up] [footprint] [--commit ebe5739]
+    python -m benchmarks.release [hub] [empty_hub] [replay] [training] [start_up] [footprint]
 
-The commit is unpacked in a temporary folder, and run by the same Python on the same badges, recordings and
-model files: its own. Each figure is the median of the rounds. It needs a quiet machine.
+`--commit`, by default the first release, is unpacked in a temporary folder. The same Python runs it on the
+same badges, recordings and model files: its own. Each figure is the median of the rounds.
+It needs a quiet machine.
 """
 
 import argparse
@@ -43,22 +44,31 @@ def row(name, before, now):
     print(f"{name:52}{before:<10.4g}{now:<10.4g}{now / before:.2f}", flush=True)
 
 
-def hub(arguments, old):
+def _beside_old_hub(arguments, old, command, name, **options):
     model, old_hub = [str(old / "edge/models/speaking-demo.tflite")], [*turncue_in(old), "run"]
+    cases = [(old_hub, FIRST_TICK_S), (command, FIRST_TICK_S), (command, None)]
     for badges in (30, 200):
-        for driver, options in (("lines", LINES), ("native", {})):
-            cases = [(old_hub, FIRST_TICK_S), (HUB, FIRST_TICK_S), (HUB, None)]
-            with mosquitto() as url:
-                rounds = [
-                    [
-                        cost_us(one, badges, model, url, arguments.seconds, tick_s, **options)
-                        for one, tick_s in cases
-                    ]
-                    for _ in range(arguments.rounds)
+        with mosquitto() as url:
+            rounds = [
+                [
+                    cost_us(one, badges, model, url, arguments.seconds, tick_s, **options)
+                    for one, tick_s in cases
                 ]
-            before, same_tick, default_tick = zip(*rounds, strict=True)
-            row(f"us a badge-second: {badges}, {driver}, both at 70 ms", before, same_tick)
-            row(f"us a badge-second: {badges}, {driver}, default ticks", before, default_tick)
+                for _ in range(arguments.rounds)
+            ]
+        before, same_tick, default_tick = zip(*rounds, strict=True)
+        row(f"us a badge-second: {badges}, {name}, both at 70 ms", before, same_tick)
+        row(f"us a badge-second: {badges}, {name}, default ticks", before, default_tick)
+
+
+def hub(arguments, old):
+    _beside_old_hub(arguments, old, HUB, "lines", **LINES)
+    _beside_old_hub(arguments, old, HUB, "native")
+
+
+def empty_hub(arguments, old):
+    """No hub on these libraries can cost much less than one that computes nothing."""
+    _beside_old_hub(arguments, old, [sys.executable, "-m", "benchmarks.empty_hub"], "empty", **LINES)
 
 
 def _usage(command):
@@ -126,7 +136,7 @@ def footprint(arguments, old):
     row("  peak MB", before_mb, now_mb)
 
 
-PARTS = {part.__name__: part for part in (hub, replay, training, start_up, footprint)}
+PARTS = {part.__name__: part for part in (hub, empty_hub, replay, training, start_up, footprint)}
 
 
 def main():
