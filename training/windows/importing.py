@@ -93,7 +93,7 @@ def card_for(
     # On a few people, posture alone predicts the labels somewhat, and any network responds to posture.
     auc_at_rest = roc_auc(target, sign * np.nan_to_num(at_rest[:, chosen])) or 0.0
     by_posture = raw.kind == "accel" and auc - auc_at_rest < _LEAST_AUC_FROM_MOTION
-    is_flat = np.count_nonzero(interpreter.get_input_details()[0]["shape"][1:] > 1) < 2
+    is_flat = bool(np.count_nonzero(interpreter.get_input_details()[0]["shape"][1:] > 1) < 2)
     doubt = _six_axes_doubt(network, with_gyro, card, imported.gain, share) if is_flat else ""
     # A model that is only weak on these people is still fed rightly.
     misfed = bool(doubt)
