@@ -99,7 +99,8 @@ def keras_fit(run: str, seconds: int) -> None:
     network, inputs = _network(run)
     windows = inputs(count := min(hops * recipe.passes, recipe.most_examples))
     network.compile("adam", keras.losses.BinaryCrossentropy(from_logits=True), steps_per_execution=32)
-    network.fit(windows, windows[0].reshape(count, -1)[:, :1] > 0.5, recipe.batch_size, verbose=0)
+    targets = windows[0].reshape(count, -1)[:, : network.output_shape[-1]] > 0.5
+    network.fit(windows, targets, recipe.batch_size, verbose=0)
 
 
 def convert(run: str, activations: bool) -> None:
