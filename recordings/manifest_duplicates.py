@@ -7,10 +7,10 @@ samples, since a row has many ways to name one.
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from functools import cache
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from recordings.manifest_shares import Share
 from recordings.recording import Stream
@@ -23,11 +23,19 @@ from turncue_base.errors import InputError
 _LONGEST_CROSSTALK_S, _LONGEST_HANDOVER_S = 10.0, 1.0
 
 
-class _Use(NamedTuple):
+@dataclass
+class _Use:
     """`beside` is all that its wearer has in that recording."""
 
     share: Share
     beside: list[Share]
+
+    @cached_property
+    def cues(self) -> set[Hashable]:
+        """The wearer's labels and other signals, by which their speech is picked out of a room's audio."""
+        marks = {_marks_of(share) for share in self.beside if share.part.annotated}
+        streams = [stream for share in self.beside for stream in share.in_file.streams]
+        return marks | {tuple(_channels_of(stream)) for stream in streams if stream.signal.kind != "audio"}
 
 
 def check_no_duplicates(recordings: list[list[Share]]) -> None:
@@ -99,16 +107,6 @@ def _marks_of(share: Share) -> Hashable:
     return taken.name, tuple((label.tier, label.start_s, label.end_s) for label in taken.labels)
 
 
-def _others_of(use: _Use) -> Iterator[Hashable]:
-    """The wearer's labels and other signals, by which their speech is picked out of a room's audio."""
-    for share in use.beside:
-        if share.part.annotated:
-            yield _marks_of(share)
-        for stream in share.in_file.streams:
-            if stream.signal.kind != "audio":
-                yield tuple(_channels_of(stream))
-
-
 def _check_pair(kind: str, first: _Use, first_end_s: float, second: _Use, second_end_s: float) -> None:
     """`second` starts no earlier than `first`."""
     one, other = first.share, second.share
@@ -122,10 +120,9 @@ def _check_pair(kind: str, first: _Use, first_end_s: float, second: _Use, second
         allowed_s = min(longer_s / 2, _LONGEST_CROSSTALK_S)
     if end_s - start_s <= max(allowed_s, 0):
         return
-    if kind == "audio" and not (one.part.label and other.part.label):
-        ours, theirs = set(_others_of(first)), set(_others_of(second))
-        if ours - theirs and theirs - ours:
-            return
+    is_room = kind == "audio" and not (one.part.label and other.part.label)
+    if is_room and first.cues - second.cues and second.cues - first.cues:
+        return
     raise InputError(
         f"{other.row.place}: it gives {other.part.wearer!r} the {kind} that {one.row.place} gives "
         f"{one.part.wearer!r} ({start_s:g} to {end_s:g} s of {one.row.cells['path']}), so one person could "
