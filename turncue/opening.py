@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from firmware_protocol.signals import KINDS, MAX_CHANNELS, MAX_RATE_HZ, channel_names, standard_unit
 from firmware_protocol.signals import Signal as Signal
-from recordings.formats.audio import LOUDEST, Int32Range
+from recordings.formats.audio import LOUDEST, check_int32
 from recordings.inputs import open_input, open_one
 from recordings.recording import Block as Block
 from recordings.recording import Hints, stream_of
@@ -56,12 +56,10 @@ def recording_of(
     array = _samples(values)
     check_channels(kind, array.shape[1])
     if kind == "audio" and not unit:
-        given_as, seen = np.asarray(values).dtype, Int32Range()
+        given_as = np.asarray(values).dtype
         array = at_full_scale(array, given_as)
         if given_as == np.int32:
-            seen.add(array)
-        if seen.doubtful_samples:
-            raise InputError(f"The audio: {Int32Range.FAULT}.")
+            check_int32("The audio", [array])
     unit, factor = standard_unit(kind, unit)
     signal = Signal(kind, channel_names(kind, array.shape[1]), unit, rate_hz)
     return Recording("array", [stream_of(signal, wearer, array * factor)])

@@ -3,7 +3,7 @@
 import io
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -70,7 +70,7 @@ def read(source: Source, hints: Hints) -> list[Recording]:
         simulated = sound.comment == "simulated"
         factor = 1 / _full_scale(source, _pieces(sound)) if sound.subtype in ("FLOAT", "DOUBLE") else 1.0
         if sound.subtype == "PCM_32":
-            _check_int32(source, _pieces(sound))
+            check_int32(str(source), _pieces(sound))
     names = ("left (L, audio1)", "right (R, audio2)") if count == 2 else channel_names("audio", count)
     places = picked_channels(source, names, hints.columns)
 
@@ -126,14 +126,14 @@ def _full_scale(source: Source, pieces: Iterator[Floats]) -> int:
     return _INT16_SCALE
 
 
-def _check_int32(source: Source, pieces: Iterator[Floats]) -> None:
+def check_int32(name: str, pieces: Iterable[Floats]) -> None:
     seen = Int32Range()
     for piece in pieces:
         seen.add(piece)
         if seen.is_full:
             return
     if seen.doubtful_samples:
-        raise InputError(f"{source}: {Int32Range.FAULT}.")
+        raise InputError(f"{name}: {Int32Range.FAULT}.")
 
 
 def _finished_header(path: Path) -> bytes | None:
