@@ -27,6 +27,7 @@ DEFAULT_TIER = "labels"
 # More texts than this are no coding scheme, and a code for speech would not be so rare among them.
 MOST_CODES, _COMMONEST_WORD = 100, 0.02
 _FEWEST_WORDS, _LONGEST_WORD_S, _SLOWEST_WORD_STEP_S = 3, 1.5, 0.8
+_FEWEST_WORDS_PER_SPEAKING = 3
 # How transcripts write a noise: [BLANK_AUDIO], (laughs), *applause*, or notes of music.
 _NOISES = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|\*[^*]*\*|♪[^♪]*♪|[♪♫]")
 _UNCLEAR_SPEECH = re.compile("inaudible|unintelligible|indistinct|crosstalk|redacted|speaking", re.IGNORECASE)
@@ -110,7 +111,7 @@ class Annotations:
         """Words come several to a second, and few recur. States last longer, or else repeat."""
         count, distinct = int(rows.sum()), len(np.unique(self.texts.codes[rows]))
         varied = distinct >= MOST_CODES or 2 * distinct > count
-        if not varied or _FEWEST_WORDS * marked.sum() > count:
+        if not varied or _FEWEST_WORDS_PER_SPEAKING * marked.sum() > count:
             return False
         steps_s = np.diff(np.unique(self.starts_s[rows]))
         return bool(len(steps_s) and np.median(steps_s) <= _SLOWEST_WORD_STEP_S)
